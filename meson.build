@@ -1,0 +1,66 @@
+project(
+  'unwind-replay',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-D_FILE_OFFSET_BITS=64',
+  '-DUR_VERSION="@0@"'.format(meson.project_version()),
+  language: 'c',
+)
+# For the product alone: tests are spared the conversion warnings.
+strict = ['-Wconversion', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla']
+root = include_directories('.')
+
+libelf = dependency('libelf', version: '>= 0.186')
+libdw = dependency('libdw', version: '>= 0.186')
+dependencies = [
+  libelf,
+  libdw,
+  dependency('threads'),
+  dependency('libzstd'),
+  dependency('liblzma'),
+  dependency('zlib'),
+  dependency('jansson'),
+  dependency('capstone', include_type: 'system'),
+  cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+]
+
+# Each folder adds its files, lowest layer first.
+sources = []
+subdir('replay/base')
+subdir('replay/arch')
+subdir('replay/snapshot')
+subdir('replay/perfdata')
+subdir('replay/process')
+subdir('replay/modules')
+subdir('unwinders')
+subdir('replay/diagnose')
+subdir('replay/session')
+subdir('replay/report')
+subdir('replay/doctor')
+subdir('fixtures')
+
+core_library = static_library(
+  'replay-core',
+  sources,
+  c_args: strict,
+  include_directories: root,
+  dependencies: dependencies,
+  gnu_symbol_visibility: 'hidden',
+)
+core = declare_dependency(
+  link_with: core_library,
+  include_directories: root,
+  dependencies: dependencies,
+)
+
+subdir('replay/cli')
+subdir('tests')

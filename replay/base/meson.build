@@ -1,0 +1,8 @@
+sources += files(
+  'alloc.c',
+  'cursor.c',
+  'error.c',
+  'file.c',
+  'hash.c',
+  'text.c',
+)

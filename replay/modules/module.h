@@ -1,0 +1,145 @@
+/* A module is the ELF file found for a recorded file, or the reason why there is none.
+ *
+ * Modules are shared across processes, opened at first use, and live as long as their set. Any
+ * thread may call any function here. What a function returns lives as long as the module. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "replay/base/error.h"
+#include "replay/snapshot/space.h"
+
+/* Where to look for files. The strings must outlive the set. */
+struct ur_lookup {
+    const char *symfs;       /* NULL: this machine */
+    const char *buildid_dir; /* NULL: $PERF_BUILDID_DIR, then ~/.debug */
+    const char *const *search_paths;
+    size_t search_path_count;
+    bool debuginfod;
+    bool sealed; /* open no file at all: for a fixture, which brings its own modules */
+};
+
+enum ur_module_status {
+    UR_MODULE_FOUND,
+    UR_MODULE_MISSING,
+    UR_MODULE_MISMATCH, /* only another build was found */
+    UR_MODULE_INVALID,
+};
+
+/* Bytes of a file, with their address in its own terms. */
+struct ur_region {
+    const uint8_t *bytes; /* NULL if there is no such region */
+    uint64_t size;
+    uint64_t file_vaddr;
+};
+
+/* A PT_LOAD. */
+struct ur_segment {
+    uint64_t file_vaddr, memory_size;
+    uint64_t file_offset, file_size; /* checked to lie inside the image */
+    bool executable;
+};
+
+struct ur_range {
+    uint64_t start, end;
+};
+
+struct ur_module {
+    uint32_t id; /* unique in its set; depends on timing, so it must not reach any output */
+    enum ur_module_status status;
+    const char *path; /* as recorded */
+    /* Unless found: what is wrong, as a phrase such as "/x/libc.so.6 has build-id 12ab, not 34cd",
+     * and every place that was tried. */
+    const char *problem;
+    const char *const *tried;
+    size_t tried_count;
+    struct ur_build_id wanted_build_id;
+
+    /* The rest is set only if it was found. */
+    const char *found_path; /* NULL for an image in memory */
+    struct ur_build_id build_id;
+    bool verified; /* its build-id is the recorded one */
+    /* Unverified, found at the recorded path on the recorded device, yet not the recorded inode. */
+    bool replaced;
+    uint16_t elf_machine;
+    uint8_t word_size;
+    uint64_t entry;       /* e_entry, with any Thumb bit */
+    const uint8_t *image; /* the whole file */
+    size_t image_size;
+    const struct ur_segment *segments;
+    size_t segment_count;
+    /* From program headers, else sections. Without a section, `eh_frame` is absent, and only
+     * `eh_frame_hdr` tells where it is. */
+    struct ur_region eh_frame_hdr, eh_frame, exidx;
+    /* For a fixture's module: the sorted ranges of code that it kept. */
+    bool partial;
+    const struct ur_range *kept_code;
+    size_t kept_code_count;
+};
+
+struct ur_modules;
+
+struct ur_modules *ur_modules_create(const struct ur_lookup *lookup,
+                                     const struct ur_warner *warner);
+void ur_modules_destroy(struct ur_modules *modules);
+
+/* The module for a mapping of a file or of the vDSO; NULL for other kinds. A file for another
+ * machine than `elf_machine` is not taken. Quick after the first time. */
+struct ur_module *ur_modules_get(struct ur_modules *modules, const struct ur_mapping *mapping,
+                                 uint16_t elf_machine);
+
+/* Makes `file`'s module from a description, as a fixture has it, with no search. Copies the
+ * fields of `given` up to `wanted_build_id`, `verified`, `replaced` and the kept code, and reads
+ * the others from a copy of its `image`. An image that is not usable makes the module invalid. */
+struct ur_module *ur_modules_adopt(struct ur_modules *modules, struct ur_file *file,
+                                   const struct ur_module *given);
+
+/* What to add to a file address to get the run-time one. False if the mapping fits no executable
+ * segment, which means that this is not the file that was mapped. */
+bool ur_module_bias(const struct ur_module *module, const struct ur_mapping *mapping,
+                    uint64_t *bias);
+
+/* The file's bytes from `file_vaddr` to the end of their segment. For tables and data. */
+struct ur_region ur_module_data(const struct ur_module *module, uint64_t file_vaddr);
+/* Up to `size` bytes of an executable segment: fewer at its end, or where a fixture left the rest
+ * out. All reading of instructions goes through here, so ask for no more than is needed. */
+struct ur_region ur_module_code(const struct ur_module *module, uint64_t file_vaddr, size_t size);
+/* Whether the address is in an executable segment, kept by a fixture or not. */
+bool ur_module_is_code(const struct ur_module *module, uint64_t file_vaddr);
+
+/* Uncompressed, from the file itself or else its debug file, which the first call looks for. */
+struct ur_region ur_module_debug_frame(struct ur_module *module);
+
+/* A new read-only descriptor of the same bytes as `image`, for a worker; -1 on failure. */
+int ur_module_open(struct ur_module *module);
+/* The same for the separate debug file, if that is where .debug_frame is; else -1. */
+int ur_module_open_debug_frame_file(struct ur_module *module);
+
+/* State that a higher layer derives from a module, made once and destroyed with it. */
+enum ur_module_slot { UR_SLOT_EH_FRAME, UR_SLOT_DEBUG_FRAME, UR_SLOT_WORKER, UR_SLOT_COUNT };
+void *ur_module_attachment(struct ur_module *module, enum ur_module_slot slot,
+                           void *(*create)(struct ur_module *module),
+                           void (*destroy)(void *attachment));
+
+/* To cut a fixture, one must know which parts of a module a replay depends on. */
+enum ur_use {
+    UR_USE_CODE,        /* `size` bytes at the file address `where` */
+    UR_USE_SYMBOL,      /* the symbol that covers the file address `where` */
+    UR_USE_EH_FRAME,    /* the FDE that starts to cover at the file address `where` */
+    UR_USE_DEBUG_FRAME, /* likewise */
+    UR_USE_EXIDX,       /* likewise, an index entry */
+};
+
+struct ur_watcher {
+    void (*used)(void *context, const struct ur_module *module, enum ur_use use, uint64_t where,
+                 uint64_t size);
+    void *context;
+};
+
+/* Sets the watcher, or with NULL ends it. No other thread may be using the set. */
+void ur_modules_watch(struct ur_modules *modules, const struct ur_watcher *watcher);
+/* Tells the watcher, if there is one. */
+void ur_module_note_use(const struct ur_module *module, enum ur_use use, uint64_t where,
+                        uint64_t size);

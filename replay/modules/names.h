@@ -1,0 +1,43 @@
+/* Names for addresses. All are loaded at first use, may be asked for from any thread, live as long
+ * as the set of modules, and are untrusted text. */
+#pragma once
+
+#include "replay/modules/module.h"
+#include "replay/snapshot/source.h"
+
+struct ur_symbol {
+    const char *name;     /* demangled; C++ without parameters, Rust without its hash */
+    const char *raw_name; /* as in the file, less any @VERSION */
+    uint64_t start, end;  /* without a Thumb bit */
+    uint8_t mode;         /* UR_MODE_THUMB or 0 */
+    bool sized;           /* else `end` is only where the next symbol starts */
+};
+
+/* The function that covers a file address: from .symtab, the debug file, MiniDebugInfo or
+ * .dynsym, or "name@plt". Never a mere neighbour: past a symbol's size there is no name. */
+bool ur_module_symbol(struct ur_module *module, uint64_t file_vaddr, struct ur_symbol *symbol);
+
+/* One level of source at an address. Any part may be unknown: NULL or 0. */
+struct ur_source_line {
+    const char *function;
+    const char *file;
+    uint32_t line;
+};
+
+/* Fills `lines` with the inlined calls, innermost first, and last the function itself. Returns
+ * how many; 0 without debug information. Slow: for single samples. */
+size_t ur_module_source_lines(struct ur_module *module, uint64_t file_vaddr,
+                              struct ur_source_line *lines, size_t capacity);
+
+/* From the process's /tmp/perf-PID.map. The symbol's range is in run-time addresses. */
+bool ur_modules_jit_symbol(struct ur_modules *modules, int32_t pid, uint64_t runtime_pc,
+                           struct ur_symbol *symbol);
+
+/* From a kallsyms that is shown to be the recorded kernel's: perf's cached copy, or the running
+ * kernel's if its build-id matches. The range is in the recording's addresses. */
+bool ur_modules_kernel_symbol(struct ur_modules *modules, const struct ur_source_info *source,
+                              uint64_t runtime_pc, struct ur_symbol *symbol);
+
+/* For a fixture: gives a process a JIT name, as if its map file had it. Copies the name. */
+void ur_modules_adopt_jit_symbol(struct ur_modules *modules, int32_t pid,
+                                 const struct ur_symbol *symbol);

@@ -1,0 +1,18 @@
+/* A perf recording as a source of snapshots. */
+#pragma once
+
+#include "replay/snapshot/source.h"
+
+/* `path` is a perf.data file, packed or not, a `--threads` folder, a FIFO, or "-". Damage that
+ * leaves something to read is reported to `warner`, which must outlive the source. */
+struct ur_source *ur_recording_open(const char *path, const struct ur_warner *warner,
+                                    struct ur_error *error);
+
+/* Adds a perf.data that holds only the sample that `source`, a recording, gave last, with the
+ * FORK, COMM and MMAP records of its process and that one's ancestors. */
+bool ur_recording_extract(struct ur_source *source, struct ur_text *perf_data,
+                          struct ur_error *error);
+
+/* Adds a perf.data that holds only `snapshot`, with records made up from its address space. */
+void ur_recording_synthesize(const struct ur_snapshot *snapshot, const struct ur_source_info *info,
+                             struct ur_text *perf_data);

@@ -1,0 +1,106 @@
+/* One sample, and all that an unwinder may know of it.
+ *
+ * This is the waist of the program. Recordings, fixtures and library callers make snapshots;
+ * unwinders, diagnosis and reports only read them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "replay/arch/arch.h"
+#include "replay/base/cursor.h"
+#include "replay/snapshot/space.h"
+
+/* perf's largest stack dump. */
+enum { UR_MAX_DUMP = 65528 };
+
+/* By DWARF number. */
+struct ur_regs {
+    uint64_t known; /* a bit for each */
+    uint64_t value[UR_MAX_REGS];
+};
+
+struct ur_stack {
+    uint64_t sp;          /* the address of the first byte */
+    uint32_t requested;   /* the room that the sample has for the dump */
+    uint32_t copied;      /* how much of it the kernel filled */
+    const uint8_t *bytes; /* `copied` of them */
+    /* For a fixture: a bit for each byte, lowest first, clear where it was left out. Else NULL. */
+    const uint8_t *kept;
+};
+
+enum ur_call_graph {
+    UR_CALL_GRAPH_NONE,
+    UR_CALL_GRAPH_FP, /* the kernel's own walk */
+    UR_CALL_GRAPH_LBR,
+    UR_CALL_GRAPH_DWARF, /* user registers and stack */
+};
+
+struct ur_event {
+    const char *name; /* never NULL */
+    enum ur_call_graph call_graph;
+    uint32_t dump_size; /* as asked of the kernel */
+    uint8_t precise;    /* perf's precise_ip, but 0 for the kinds of event that ignore it */
+    bool by_frequency;
+    uint64_t rate; /* the frequency or the period */
+};
+
+/* Innermost first, without perf's context markers. */
+struct ur_chain {
+    const uint64_t *pcs;
+    uint32_t count;
+};
+
+struct ur_snapshot {
+    uint64_t index; /* the sample's number */
+    uint64_t time;  /* nanoseconds */
+    uint64_t ip;    /* the sample's own field */
+    uint64_t period;
+    int32_t pid, tid; /* -1 where not recorded */
+    int32_t cpu;      /* likewise */
+    bool has_time, has_ip;
+    bool in_kernel;
+    const char *comm; /* NULL if unknown; lives as long as the source */
+    const struct ur_event *event;
+
+    const struct ur_arch *arch; /* the task's; NULL if it is not supported */
+    const char *arch_name;      /* NULL if unknown */
+    bool has_regs;              /* false with no user state, or where the event has none */
+    struct ur_regs regs;
+    struct ur_stack stack;
+    struct ur_chain kernel_chain;
+    /* The kernel's user chain, or the LBR call stack. It starts at the user ip, and goes on with
+     * return addresses or, for LBR, the addresses of the calls. */
+    struct ur_chain user_chain;
+
+    /* Held by whoever holds the snapshot. */
+    struct ur_space *space;
+    /* The process has exec'd, and no record shows yet that the new image has begun to run. */
+    bool fresh_exec;
+};
+
+enum ur_read {
+    UR_READ_OK,
+    UR_READ_OUTSIDE,  /* not in the dump */
+    UR_READ_LEFT_OUT, /* recorded, but not kept in this fixture */
+};
+
+/* Reads `size` bytes, at most 8, as a little-endian number. */
+static inline enum ur_read ur_stack_read(const struct ur_stack *stack, uint64_t address,
+                                         size_t size, uint64_t *value)
+{
+    uint64_t offset = address - stack->sp;
+    if (offset >= stack->copied || size > stack->copied - offset)
+        return UR_READ_OUTSIDE;
+    for (size_t at = (size_t)offset; stack->kept && at < offset + size; at++)
+        if (!(stack->kept[at / 8] >> (at % 8) & 1))
+            return UR_READ_LEFT_OUT;
+    uint64_t word = 0;
+    if (size == 8) /* a constant size makes this one load */
+        memcpy(&word, stack->bytes + offset, 8);
+    else
+        memcpy(&word, stack->bytes + offset, size);
+    *value = UR_HOST_BIG_ENDIAN ? __builtin_bswap64(word) : word;
+    return UR_READ_OK;
+}

@@ -1,0 +1,75 @@
+/* An address space as it was at one moment.
+ *
+ * A space is an immutable value: adding a mapping gives a new space that shares nearly all of the
+ * old one, so a fork or a sample holds one at no cost. NULL is the empty space. Any thread may
+ * read a space, but only one may add, retain and release. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { UR_MAX_BUILD_ID = 20 };
+
+struct ur_build_id {
+    uint8_t size; /* 0 if there is none */
+    uint8_t bytes[UR_MAX_BUILD_ID];
+    bool padded; /* older perf gives no size: a shorter id comes filled with zeros */
+};
+
+/* A file as the recording names it. All mappings of it, in all processes, share one. */
+struct ur_file {
+    const char *path; /* as recorded, less a " (deleted)"; or "[vdso]", "//anon" and the like */
+    struct ur_build_id build_id;
+    bool deleted;
+    uint32_t major, minor;
+    uint64_t inode, inode_generation; /* 0 where not recorded */
+    /* What was found for it. Belongs to the modules layer, which fills it at first use. */
+    struct ur_module *_Atomic module;
+};
+
+enum ur_mapping_kind {
+    UR_MAPPING_FILE,
+    UR_MAPPING_VDSO,
+    UR_MAPPING_ANONYMOUS, /* also the heap, memfd and shared anonymous memory */
+    UR_MAPPING_STACK,     /* the main thread's */
+    UR_MAPPING_SIGPAGE,
+    UR_MAPPING_SPECIAL, /* another of the kernel's: [vvar], [vsyscall], [vectors], [uprobes] */
+};
+
+/* When and by whom a mapping was made. */
+struct ur_origin {
+    uint64_t start; /* the address that it began at */
+    uint64_t time;
+    int32_t pid;
+    const char *comm;
+};
+
+struct ur_mapping {
+    uint64_t start, end;
+    uint64_t file_offset; /* of `start` */
+    struct ur_file *file; /* never NULL */
+    uint8_t kind;         /* enum ur_mapping_kind */
+    bool executable;
+    /* Anonymous code that lies where the file's code was mapped before, as when text is moved to
+     * huge pages. It is described as that file, though it may be JIT code after a dlclose. */
+    bool moved;
+    /* These two are for executable mappings of files, and may be NULL. */
+    const struct ur_origin *origin;
+    /* A mapping of the same file that an exec has ended, at a lower address. perf 6.1 still holds
+     * it, and takes it for the file's base. */
+    const struct ur_origin *stale;
+};
+
+struct ur_space;
+
+/* Gives up the caller's hold on `space`, and returns a held space in which `mapping` (copied) has
+ * replaced whatever it overlaps. */
+struct ur_space *ur_space_add(struct ur_space *space, const struct ur_mapping *mapping);
+struct ur_space *ur_space_retain(struct ur_space *space);
+void ur_space_release(struct ur_space *space);
+
+/* The mapping that holds `address`, or NULL. It lives as long as the space is held. */
+const struct ur_mapping *ur_space_find(const struct ur_space *space, uint64_t address);
+/* The first mapping that ends above `address`, or NULL. Steps through a space. */
+const struct ur_mapping *ur_space_next(const struct ur_space *space, uint64_t address);

@@ -1,0 +1,17 @@
+cmocka = dependency('cmocka')
+
+# A test named NAME is NAME_test.c, and the helpers listed for it.
+unit_tests = {
+  'base': [],
+}
+
+foreach name, helpers : unit_tests
+  test(
+    name,
+    executable(name + '_test', name + '_test.c', helpers, dependencies: [core, cmocka]),
+    suite: 'unit',
+    protocol: 'tap',
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+    timeout: 120,
+  )
+endforeach

@@ -1,0 +1,5 @@
+subdir('tables')
+subdir('code')
+subdir('reference')
+subdir('client')
+subdir('worker')

@@ -1,0 +1,46 @@
+/* Our own reader of unwind tables: .eh_frame, .debug_frame and ARM's EXIDX.
+ *
+ * Any thread may call these. They cache only each section's index, so the caller caches rows.
+ * Every entry that an answer depends on is told to the module's watcher. */
+#pragma once
+
+#include "replay/modules/module.h"
+#include "unwinders/tables/row.h"
+
+enum ur_row_status {
+    UR_ROW_FOUND,
+    UR_ROW_ABSENT,
+    UR_ROW_CANTUNWIND, /* absent, and EXIDX says so outright */
+    UR_ROW_MALFORMED,
+};
+
+/* The row at a file address: from .eh_frame, else .debug_frame, else EXIDX. For a malformed entry
+ * `*problem` is a static phrase, such as "DW_CFA_restore_state with nothing remembered", and the
+ * row has its table, offset and range as far as they could be read. */
+enum ur_row_status ur_tables_find_row(struct ur_module *module, const struct ur_arch *arch,
+                                      uint64_t file_vaddr, struct ur_row *row,
+                                      const char **problem);
+
+/* The range of the entry that covers an address, and true. Else the gap between its neighbours,
+ * as 0 and UINT64_MAX where there is none, and false. Linkers merge equal EXIDX entries, so such
+ * a range, CANTUNWIND or not, may hold many functions. Runs no CFI, so it is quick. */
+bool ur_tables_find_range(struct ur_module *module, const struct ur_arch *arch, uint64_t file_vaddr,
+                          struct ur_range *range, enum ur_table *table);
+
+/* An FDE, for those who build search tables. */
+struct ur_fde_ref {
+    uint64_t start;  /* the first file address that it covers */
+    uint64_t offset; /* in its section */
+};
+
+/* The bytes of .eh_frame, found through its header where the file has no sections; then they run
+ * to the end of the segment. */
+struct ur_region ur_tables_eh_frame(struct ur_module *module);
+/* Whether the file has an .eh_frame_hdr with a usable search table. */
+bool ur_tables_has_search_table(struct ur_module *module);
+/* All FDEs of UR_TABLE_EH_FRAME or UR_TABLE_DEBUG_FRAME, by start. Lives as long as the module. */
+const struct ur_fde_ref *ur_tables_list_fdes(struct ur_module *module, enum ur_table table,
+                                             size_t *count);
+
+/* "rsp+8", "at cfa-16", "*(rsp-8)+8", "undefined". */
+void ur_rule_format(const struct ur_rule *rule, const struct ur_arch *arch, struct ur_text *text);
