@@ -1,0 +1,6 @@
+/* AArch64's registers and decoder. See struct ur_arch. */
+#pragma once
+
+#include "replay/arch/arch.h"
+
+enum { UR_AARCH64_FP = 29, UR_AARCH64_LR, UR_AARCH64_SP, UR_AARCH64_PC };
