@@ -3,7 +3,7 @@
 
 #include "unwinders/tables/row.h"
 
-enum { UR_MAX_EXPRESSION_STEPS = 10000 };
+enum { UR_MAX_EXPRESSION_STEPS = 10000, UR_MAX_EXPRESSION_DEPTH = 64 };
 
 /* Each callback returns false if the value is not to be had, and notes why for itself. */
 struct ur_expression_inputs {

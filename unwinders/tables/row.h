@@ -52,3 +52,11 @@ struct ur_row {
      * and any other keeps its value. A copy may leave off the unused ones. */
     struct ur_rule rules[UR_MAX_REGS];
 };
+
+static inline bool ur_rule_is_expression(const struct ur_rule *rule)
+{
+    return rule->kind == UR_RULE_AT_EXPRESSION || rule->kind == UR_RULE_IS_EXPRESSION;
+}
+
+/* Whether two rules say the same, whichever registers they are for. */
+bool ur_rule_equal(const struct ur_rule *a, const struct ur_rule *b);

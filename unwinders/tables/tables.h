@@ -7,6 +7,28 @@
 #include "replay/modules/module.h"
 #include "unwinders/tables/row.h"
 
+/* An entry past one of these limits is malformed. */
+enum {
+    UR_MAX_CIE_SIZE = 4096,
+    UR_MAX_FDE_SIZE = 1 << 20,
+    UR_MAX_REMEMBERED_STATES = 32,
+    UR_MAX_EXIDX_SP_LOADS = 8, /* how often one entry may take sp from the stack */
+};
+
+/* A search of .eh_frame_hdr steps over this many FDEs in a row that cover nothing. */
+enum { UR_MAX_EMPTY_FDES = 256 };
+
+/* Why not even the range of an FDE can be read. */
+enum ur_fde_damage {
+    UR_FDE_SOUND,
+    UR_FDE_BAD_LENGTH,
+    UR_FDE_NO_CIE,
+    UR_FDE_BAD_CIE,
+    UR_FDE_BAD_HEADER,
+    UR_FDE_MISPLACED, /* .eh_frame_hdr has another start for it */
+    UR_FDE_DAMAGE_COUNT,
+};
+
 enum ur_row_status {
     UR_ROW_FOUND,
     UR_ROW_ABSENT,
@@ -16,7 +38,8 @@ enum ur_row_status {
 
 /* The row at a file address: from .eh_frame, else .debug_frame, else EXIDX. For a malformed entry
  * `*problem` is a static phrase, such as "DW_CFA_restore_state with nothing remembered", and the
- * row has its table, offset and range as far as they could be read. */
+ * row has its table, offset and range as far as they could be read. Without an entry the row's
+ * range is the gap; that too is malformed if a table has entries whose range cannot be told. */
 enum ur_row_status ur_tables_find_row(struct ur_module *module, const struct ur_arch *arch,
                                       uint64_t file_vaddr, struct ur_row *row,
                                       const char **problem);
