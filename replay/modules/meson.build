@@ -1,0 +1,15 @@
+sources += files(
+  'bias.c',
+  'build_id.c',
+  'debug_file.c',
+  'demangle.c',
+  'elf_file.c',
+  'image.c',
+  'layout.c',
+  'module.c',
+  'places.c',
+  'search.c',
+  'symbol_table.c',
+  'symbols.c',
+  'unpack.c',
+)

@@ -17,6 +17,9 @@ struct ur_lookup {
     const char *buildid_dir; /* NULL: $PERF_BUILDID_DIR, then ~/.debug */
     const char *const *search_paths;
     size_t search_path_count;
+    /* The recorded kernel's, or NULL. If it is the running one's, then this machine's vDSO stands
+     * in, unverified, for one that has no recorded build-id. */
+    const char *kernel_release;
     bool debuginfod;
     bool sealed; /* open no file at all: for a fixture, which brings its own modules */
 };
@@ -35,7 +38,7 @@ struct ur_region {
     uint64_t file_vaddr;
 };
 
-/* A PT_LOAD. */
+/* A PT_LOAD. In the images of perf inject, also a section that no PT_LOAD covers. */
 struct ur_segment {
     uint64_t file_vaddr, memory_size;
     uint64_t file_offset, file_size; /* checked to lie inside the image */
@@ -61,12 +64,13 @@ struct ur_module {
     const char *found_path; /* NULL for an image in memory */
     struct ur_build_id build_id;
     bool verified; /* its build-id is the recorded one */
-    /* Unverified, found at the recorded path on the recorded device, yet not the recorded inode. */
+    /* Unverified, found at the recorded path on the recorded device, yet not the recorded inode.
+     * Or found at the path of a file that was deleted before it was recorded. */
     bool replaced;
     uint16_t elf_machine;
     uint8_t word_size;
     uint64_t entry;       /* e_entry, with any Thumb bit */
-    const uint8_t *image; /* the whole file */
+    const uint8_t *image; /* the whole file; one pointer for all modules of one file on disk */
     size_t image_size;
     const struct ur_segment *segments;
     size_t segment_count;
@@ -86,7 +90,8 @@ struct ur_modules *ur_modules_create(const struct ur_lookup *lookup,
 void ur_modules_destroy(struct ur_modules *modules);
 
 /* The module for a mapping of a file or of the vDSO; NULL for other kinds. A file for another
- * machine than `elf_machine` is not taken. Quick after the first time. */
+ * machine than `elf_machine` is not taken, unless that is 0. Quick after the first time. Recorded
+ * files of one path and build-id, whose searches end alike, get the same module. */
 struct ur_module *ur_modules_get(struct ur_modules *modules, const struct ur_mapping *mapping,
                                  uint16_t elf_machine);
 
@@ -136,6 +141,7 @@ enum ur_use {
     UR_USE_EH_FRAME,    /* the FDE that starts to cover at the file address `where` */
     UR_USE_DEBUG_FRAME, /* likewise */
     UR_USE_EXIDX,       /* likewise, an index entry */
+    UR_USE_MODE,        /* what ur_module_mode_at says of the file address `where` */
 };
 
 struct ur_watcher {

@@ -17,6 +17,19 @@ struct ur_symbol {
  * .dynsym, or "name@plt". Never a mere neighbour: past a symbol's size there is no name. */
 bool ur_module_symbol(struct ur_module *module, uint64_t file_vaddr, struct ur_symbol *symbol);
 
+/* The same without demangling: `name` is `raw_name`.
+ *
+ * A file whose .symtab has just the symbols that were used gives the same answers, if each is an
+ * STT_FUNC (with the Thumb bit), and each that is not `sized` has size 0 and a nameless STT_FUNC at
+ * its `end`. */
+bool ur_module_symbol_bounds(struct ur_module *module, uint64_t file_vaddr,
+                             struct ur_symbol *symbol);
+
+/* Whether 32-bit ARM code is Thumb, from mapping symbols or else the function's symbol. False if
+ * neither tells, and for other machines. The watcher hears UR_USE_MODE; "$a", "$t" or (for false)
+ * "$d" at that address gives the same answer. */
+bool ur_module_mode_at(struct ur_module *module, uint64_t file_vaddr, uint8_t *mode);
+
 /* One level of source at an address. Any part may be unknown: NULL or 0. */
 struct ur_source_line {
     const char *function;

@@ -1,0 +1,150 @@
+/* Separate debug files, and .debug_frame, which may be in one. docs/files.md gives the order. */
+#include <zlib.h>
+
+#include "replay/modules/build_id.h"
+#include "replay/modules/state.h"
+#include "replay/modules/unpack.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+/* What a debug file must be. */
+struct wanted {
+    const struct ur_elf *owner;
+    struct ur_build_id build_id;
+    const char *name; /* from the link; NULL if there is none */
+    uint32_t crc;
+};
+
+static struct wanted read_debug_link(const struct ur_elf *elf)
+{
+    struct wanted wanted = {.owner = elf, .build_id = elf->build_id};
+    const struct ur_section *link = ur_elf_section(elf, ".gnu_debuglink");
+    if (!link)
+        return wanted;
+    struct ur_cursor cursor = ur_elf_cursor(elf, link->content);
+    const char *name = ur_base_name(ur_cursor_string(&cursor));
+    ur_cursor_take(&cursor, -cursor.at & 3);
+    wanted.crc = ur_cursor_u32(&cursor);
+    wanted.name = cursor.failed || !*name ? NULL : name;
+    return wanted;
+}
+
+static bool is_wanted(const struct wanted *wanted, const struct ur_image *image)
+{
+    if (!image || image->problem || &image->elf == wanted->owner)
+        return false;
+    const struct ur_elf *elf = &image->elf;
+    if (!ur_elf_section_of_type(elf, SHT_SYMTAB) && !ur_elf_debug_section(elf, "info") &&
+        !ur_elf_debug_section(elf, "frame") && !ur_elf_debug_section(elf, "str"))
+        return false;
+    if (wanted->build_id.size)
+        return ur_build_id_matches(&wanted->build_id, &elf->build_id);
+    return wanted->name && crc32_z(0, elf->bytes, elf->size) == wanted->crc;
+}
+
+static struct ur_located find_wanted(struct ur_modules *modules, const struct ur_places *places,
+                                     const struct wanted *wanted)
+{
+    UR_TEXT(path);
+    for (size_t i = 0; i < places->count; i++) {
+        if (!ur_place_resolve(&places->items[i], &path))
+            continue;
+        const struct ur_image *image = ur_image_store_open(&modules->images, path.data);
+        if (is_wanted(wanted, image))
+            return (struct ur_located){image, ur_strdup(path.data)};
+    }
+    return (struct ur_located){0};
+}
+
+static void list_by_build_id(struct ur_places *places, const struct ur_lookup *lookup,
+                             const struct ur_build_id *id)
+{
+    ur_places_add_build_id(places, lookup->symfs, DEBUG_ROOT, id, ".debug");
+    ur_places_add_cached(places, lookup, id, "/debug");
+    for (size_t i = 0; i < lookup->search_path_count; i++) {
+        ur_places_add_build_id(places, NULL, lookup->search_paths[i], id, ".debug");
+        ur_places_add_build_id(places, NULL, lookup->search_paths[i], id, "/debug");
+    }
+}
+
+/* With its final slash. */
+static int folder_size(const char *path)
+{
+    return (int)(ur_base_name(path) - path);
+}
+
+static void list_by_name(struct ur_places *places, const struct ur_lookup *lookup, const char *path,
+                         const char *name)
+{
+    int folder = folder_size(path);
+    ur_places_add(places, lookup->symfs, "%.*s%s", folder, path, name);
+    ur_places_add(places, lookup->symfs, "%.*s.debug/%s", folder, path, name);
+    ur_places_add(places, lookup->symfs, DEBUG_ROOT "%.*s%s", folder, path, name);
+    for (size_t i = 0; i < lookup->search_path_count; i++) {
+        ur_places_add(places, NULL, "%s/%s", lookup->search_paths[i], name);
+        ur_places_add(places, NULL, "%s/.debug/%s", lookup->search_paths[i], name);
+    }
+}
+
+static struct ur_located find_debug_file(const struct ur_module_state *state)
+{
+    const struct ur_lookup *lookup = &state->set->lookup;
+    const char *path = state->module.path;
+    struct wanted wanted = read_debug_link(&state->file.image->elf);
+    UR_PLACES(places);
+    list_by_build_id(&places, lookup, &wanted.build_id);
+    if (wanted.name && path[0] == '/')
+        list_by_name(&places, lookup, path, wanted.name);
+    if (wanted.build_id.size && path[0] == '/') {
+        UR_TEXT(name);
+        ur_text_printf(&name, "%s.debug", ur_base_name(path));
+        list_by_name(&places, lookup, path, name.data);
+        /* A copy of the same build that was not stripped will do as well. */
+        list_by_name(&places, lookup, path, ur_base_name(path));
+    }
+    return find_wanted(state->set, &places, &wanted);
+}
+
+const struct ur_elf *ur_module_debug_file(struct ur_module_state *state)
+{
+    if (ur_once_begin(&state->debug_file_sought)) {
+        if (state->file.image && !state->adopted)
+            state->debug_file = find_debug_file(state);
+        ur_once_end(&state->debug_file_sought);
+    }
+    return state->debug_file.image ? &state->debug_file.image->elf : NULL;
+}
+
+static bool read_debug_frame(struct ur_module_state *state, const struct ur_elf *elf)
+{
+    const struct ur_section *section = elf ? ur_elf_debug_section(elf, "frame") : NULL;
+    if (!section)
+        return false;
+    state->debug_frame = ur_section_unpack(elf, section, &state->debug_frame_storage);
+    if (state->debug_frame.bytes)
+        return true;
+    pthread_mutex_lock(&state->set->lock);
+    ur_warn(&state->set->warner, "%s: its compressed .debug_frame is damaged or too large",
+            state->module.path);
+    pthread_mutex_unlock(&state->set->lock);
+    return false;
+}
+
+struct ur_region ur_module_debug_frame(struct ur_module *module)
+{
+    struct ur_module_state *state = ur_state_of(module);
+    if (ur_once_begin(&state->debug_frame_read)) {
+        if (state->file.image && !read_debug_frame(state, &state->file.image->elf))
+            state->debug_frame_is_separate = read_debug_frame(state, ur_module_debug_file(state));
+        ur_once_end(&state->debug_frame_read);
+    }
+    return state->debug_frame;
+}
+
+int ur_module_open_debug_frame_file(struct ur_module *module)
+{
+    const struct ur_module_state *state = ur_state_of(module);
+    if (!ur_module_debug_frame(module).bytes || !state->debug_frame_is_separate)
+        return -1;
+    return ur_image_reopen(state->debug_file.image, state->debug_file.path);
+}

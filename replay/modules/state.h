@@ -1,0 +1,87 @@
+/* What the files of this folder share behind module.h and names.h. */
+#pragma once
+
+#include "replay/base/text.h"
+#include "replay/modules/image.h"
+#include "replay/modules/places.h"
+
+struct ur_modules {
+    struct ur_lookup lookup; /* with the default `buildid_dir` filled in */
+    struct ur_text default_buildid_dir;
+    struct ur_warner warner;
+    struct ur_watcher watcher;
+    struct ur_image_store images;
+
+    struct ur_once own_vdso_read;
+    const struct ur_image *own_vdso;
+
+    pthread_mutex_t lock; /* for the rest, and the warner; never held while a file is read */
+    struct ur_module_state *newest;
+    struct ur_dict by_outcome;
+};
+
+/* An image, and the path that it was opened by. */
+struct ur_located {
+    const struct ur_image *image; /* NULL if there is none */
+    char *path;                   /* on the heap; NULL for an image in memory */
+};
+
+struct ur_module_state {
+    struct ur_module module; /* first, so that a pointer to one is a pointer to the other */
+    struct ur_modules *set;
+    struct ur_module_state *older;
+    /* The machine that it was asked for. "[vdso]" is one recorded file for 32-bit and 64-bit
+     * tasks, so a file can have a module for each. */
+    uint16_t asked_machine;
+    struct ur_module_state *_Atomic for_other_machine;
+    bool adopted;
+    struct ur_located file;
+
+    struct ur_once debug_file_sought;
+    struct ur_located debug_file;
+
+    struct ur_once debug_frame_read;
+    struct ur_region debug_frame;
+    struct ur_text debug_frame_storage;
+    bool debug_frame_is_separate;
+
+    struct ur_once symbols_read;
+    struct ur_symbols *symbols;
+
+    struct ur_attachment {
+        struct ur_once made;
+        void *value;
+        void (*destroy)(void *attachment);
+    } attachments[UR_SLOT_COUNT];
+};
+
+static inline struct ur_module_state *ur_state_of(const struct ur_module *module)
+{
+    return (struct ur_module_state *)module;
+}
+
+/* module.c */
+
+/* Sets the status, and the problem to a phrase. */
+void ur_module_reject(struct ur_module *module, enum ur_module_status status, const char *format,
+                      ...) UR_PRINTF(3);
+/* Adds a copy of `place` to those tried. */
+void ur_module_add_tried(struct ur_module *module, const char *place);
+/* Makes the module a found one. Returns NULL, or why the image cannot be loaded, as a phrase. */
+const char *ur_module_take_image(struct ur_module_state *state, const struct ur_image *image,
+                                 const char *path);
+
+/* layout.c: fills the segments and the regions of unwind tables. Returns NULL, or a phrase. */
+const char *ur_module_lay_out(struct ur_module *module, const struct ur_elf *elf);
+/* The executable segment that holds an address, or NULL. */
+const struct ur_segment *ur_module_code_segment(const struct ur_module *module,
+                                                uint64_t file_vaddr);
+
+/* search.c: finds the file of a new module, or says why there is none. */
+void ur_module_search(struct ur_module_state *state, const struct ur_mapping *mapping);
+
+/* debug_file.c: the separate debug file, or NULL. The first call looks for it. */
+const struct ur_elf *ur_module_debug_file(struct ur_module_state *state);
+
+/* symbols.c */
+void ur_symbols_destroy(struct ur_symbols *symbols);

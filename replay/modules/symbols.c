@@ -1,0 +1,188 @@
+/* A module's function names, gathered from all its symbol tables. */
+#include <stdlib.h>
+
+#include "replay/arch/arch.h"
+#include "replay/modules/state.h"
+#include "replay/modules/symbol_table.h"
+#include "replay/modules/unpack.h"
+
+struct ur_symbols {
+    struct ur_symbol_table functions;
+    struct ur_symbol_table marks; /* 32-bit ARM's mapping symbols: $a, $t and $d */
+    struct ur_text mini_debug_info;
+};
+
+void ur_symbols_destroy(struct ur_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    ur_symbol_table_deinit(&symbols->functions);
+    ur_symbol_table_deinit(&symbols->marks);
+    ur_text_deinit(&symbols->mini_debug_info);
+    free(symbols);
+}
+
+static bool is_mapping_symbol(const char *name)
+{
+    return name[0] == '$' && name[1] && strchr("atdx", name[1]) && (!name[2] || name[2] == '.');
+}
+
+/* Where the symbol's section ends, if that is code and holds `address`; else 0. */
+static uint64_t code_section_end(const struct ur_elf *elf, uint16_t index, uint64_t address)
+{
+    if (index >= elf->section_count || index >= SHN_LORESERVE)
+        return 0;
+    const struct ur_section *section = &elf->sections[index];
+    uint64_t start = section->content.file_vaddr;
+    return section->flags & SHF_EXECINSTR && address - start < section->size ? start + section->size
+                                                                             : 0;
+}
+
+static uint8_t binding_of(const struct ur_elf_symbol *symbol)
+{
+    if (symbol->binding == STB_LOCAL)
+        return UR_BINDING_LOCAL;
+    return symbol->binding == STB_WEAK ? UR_BINDING_WEAK : UR_BINDING_GLOBAL;
+}
+
+static void add_symbol(struct ur_symbols *symbols, const struct ur_module *module,
+                       const struct ur_elf *elf, const struct ur_elf_symbol *symbol)
+{
+    bool function = symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+    if (symbol->section == SHN_UNDEF || (!function && symbol->type != STT_NOTYPE))
+        return;
+    bool thumb = module->elf_machine == EM_ARM && symbol->value & 1;
+    struct ur_symbol_entry entry = {.start = symbol->value - thumb,
+                                    .name = symbol->name,
+                                    .binding = binding_of(symbol),
+                                    .mode = thumb ? UR_MODE_THUMB : 0,
+                                    .sized = symbol->size != 0};
+    const struct ur_segment *segment = ur_module_code_segment(module, entry.start);
+    if (!segment)
+        return;
+    uint64_t section_end = code_section_end(elf, symbol->section, entry.start);
+    entry.end = section_end ? section_end : segment->file_vaddr + segment->memory_size;
+
+    if (!function && is_mapping_symbol(entry.name)) {
+        entry.sized = false;
+        if (module->elf_machine == EM_ARM)
+            ur_symbol_table_add(&symbols->marks, entry);
+        return;
+    }
+    /* Linkers' markers, such as "etext", lie outside the code; ".L" labels are the compiler's. */
+    if (!function && (!section_end || !*entry.name || strncmp(entry.name, ".L", 2) == 0))
+        return;
+    if (entry.sized)
+        entry.end = entry.start + symbol->size;
+    ur_symbol_table_add(&symbols->functions, entry);
+}
+
+static void add_table(struct ur_symbols *symbols, const struct ur_module *module,
+                      struct ur_elf_symbols table)
+{
+    for (size_t i = 0; i < table.count; i++) {
+        struct ur_elf_symbol symbol = ur_elf_symbol(&table, i);
+        add_symbol(symbols, module, table.elf, &symbol);
+    }
+}
+
+static void add_mini_debug_info(struct ur_symbols *symbols, const struct ur_module *module,
+                                const struct ur_elf *elf)
+{
+    struct ur_text *bytes = &symbols->mini_debug_info;
+    struct ur_elf mini;
+    if (!ur_elf_unpack_mini_debug_info(elf, bytes) ||
+        ur_elf_init(&mini, (const uint8_t *)bytes->data, bytes->size) != NULL)
+        return;
+    add_table(symbols, module, ur_elf_symbols(&mini, SHT_SYMTAB));
+    ur_elf_deinit(&mini);
+}
+
+static void add_all_tables(struct ur_symbols *symbols, struct ur_module_state *state)
+{
+    const struct ur_module *module = &state->module;
+    const struct ur_elf *elf = &state->file.image->elf;
+    struct ur_elf_symbols own = ur_elf_symbols(elf, SHT_SYMTAB);
+    struct ur_elf_symbols dynamic = ur_elf_symbols(elf, SHT_DYNSYM);
+    add_table(symbols, module, own);
+    /* A whole .symtab has all that .dynsym has, but strip can be told to leave a part. */
+    if (own.count > dynamic.count)
+        return;
+    const struct ur_elf *debug_file = ur_module_debug_file(state);
+    if (debug_file && ur_elf_section_of_type(debug_file, SHT_SYMTAB))
+        add_table(symbols, module, ur_elf_symbols(debug_file, SHT_SYMTAB));
+    else
+        add_mini_debug_info(symbols, module, elf);
+    add_table(symbols, module, dynamic);
+}
+
+/* The mapping symbol in force at an address: 'a', 't' or 'd'; or 0. */
+static char mark_at(const struct ur_symbols *symbols, uint64_t file_vaddr)
+{
+    const struct ur_symbol_entry *mark = ur_symbol_table_before(&symbols->marks, file_vaddr);
+    return mark && file_vaddr < mark->end ? mark->name[1] : '\0';
+}
+
+static struct ur_symbols *read_symbols(struct ur_module_state *state)
+{
+    struct ur_symbols *symbols = ur_alloc(1, sizeof *symbols);
+    if (!state->file.image)
+        return symbols;
+    add_all_tables(symbols, state);
+    ur_symbol_table_finish(&symbols->functions);
+    ur_symbol_table_finish(&symbols->marks);
+    /* A label that is not declared a function has no Thumb bit. */
+    for (size_t i = 0; symbols->marks.count && i < symbols->functions.count; i++) {
+        struct ur_symbol_entry *entry = &symbols->functions.entries[i];
+        if (mark_at(symbols, entry->start) == 't')
+            entry->mode = UR_MODE_THUMB;
+    }
+    return symbols;
+}
+
+static struct ur_symbols *symbols_of(struct ur_module *module)
+{
+    struct ur_module_state *state = ur_state_of(module);
+    if (ur_once_begin(&state->symbols_read)) {
+        state->symbols = read_symbols(state);
+        ur_once_end(&state->symbols_read);
+    }
+    return state->symbols;
+}
+
+static bool find(struct ur_module *module, uint64_t file_vaddr, bool demangle,
+                 struct ur_symbol *symbol)
+{
+    struct ur_symbols *symbols = symbols_of(module);
+    if (!ur_symbol_table_find(&symbols->functions, file_vaddr, demangle, symbol))
+        return false;
+    ur_module_note_use(module, UR_USE_SYMBOL, file_vaddr, 0);
+    return true;
+}
+
+bool ur_module_symbol(struct ur_module *module, uint64_t file_vaddr, struct ur_symbol *symbol)
+{
+    return find(module, file_vaddr, true, symbol);
+}
+
+bool ur_module_symbol_bounds(struct ur_module *module, uint64_t file_vaddr,
+                             struct ur_symbol *symbol)
+{
+    return find(module, file_vaddr, false, symbol);
+}
+
+bool ur_module_mode_at(struct ur_module *module, uint64_t file_vaddr, uint8_t *mode)
+{
+    if (module->elf_machine != EM_ARM)
+        return false;
+    ur_module_note_use(module, UR_USE_MODE, file_vaddr, 0);
+    char mark = mark_at(symbols_of(module), file_vaddr);
+    struct ur_symbol symbol;
+    if (mark == 'a' || mark == 't')
+        *mode = mark == 't' ? UR_MODE_THUMB : 0;
+    else if (!mark && find(module, file_vaddr, false, &symbol))
+        *mode = symbol.mode;
+    else
+        return false;
+    return true;
+}
