@@ -3,6 +3,7 @@ cmocka = dependency('cmocka')
 # A test named NAME is NAME_test.c, and the helpers listed for it.
 unit_tests = {
   'base': [],
+  'doctor': [],
 }
 
 foreach name, helpers : unit_tests
