@@ -28,7 +28,9 @@ dependencies = [
   dependency('liblzma'),
   dependency('zlib'),
   dependency('jansson'),
-  dependency('capstone', include_type: 'system'),
+  # Loaded at first use.
+  dependency('capstone', include_type: 'system').partial_dependency(compile_args: true),
+  dependency('dl'),
   cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]

@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "replay/arch/arm.h"
-#include "replay/arch/pending.h"
+#include "replay/arch/arm_format.h"
 #include "replay/arch/trampoline.h"
 
 static const char *const reg_names[] = {
@@ -75,7 +75,7 @@ const struct ur_arch ur_arch_aarch64 = {
     .syscall_reg = 8,
     .execve = 221,
     .execveat = 281,
-    .decode = ur_pending_decode,
-    .format = ur_pending_format,
+    .decode = ur_aarch64_decode,
+    .format = ur_aarch64_format,
     .signal_frame = signal_frame,
 };

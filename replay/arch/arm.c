@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "replay/arch/pending.h"
+#include "replay/arch/arm_format.h"
 #include "replay/arch/trampoline.h"
 
 static const char *const reg_names[] = {
@@ -88,8 +88,9 @@ const struct ur_arch ur_arch_arm = {
     .syscall_reg = 7,
     .execve = 11,
     .execveat = 387,
-    .decode = ur_pending_decode,
-    .format = ur_pending_format,
+    .decode = ur_arm_decode,
+    .format = ur_arm_format,
+    .guess_mode = ur_arm_guess_mode,
     .signal_frame = signal_frame,
     .sigpage_frame = sigpage_frame,
 };

@@ -3,4 +3,16 @@
 
 #include "replay/arch/arch.h"
 
-enum { UR_ARM_SP = 13, UR_ARM_LR, UR_ARM_PC };
+enum { UR_ARM_FP = 11, UR_ARM_SP = 13, UR_ARM_LR, UR_ARM_PC };
+
+/* Above its Thumb bit, a mode counts the instructions that are left of an IT block. */
+enum { UR_ARM_IT_STEP = 2 };
+
+static inline bool ur_thumb_is_wide(uint32_t first_half)
+{
+    return first_half >= 0xe800;
+}
+
+bool ur_arm_decode(const uint8_t *code, size_t size, uint64_t file_vaddr, uint8_t mode,
+                   struct ur_insn *insn);
+uint8_t ur_arm_guess_mode(const uint8_t *code, size_t size, size_t at, uint64_t file_vaddr);

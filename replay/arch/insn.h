@@ -2,7 +2,11 @@
  * hold for every architecture. Registers go by their DWARF numbers.
  *
  * A decoder may say less than it knows, but nothing untrue: a register that an instruction writes
- * is either the destination of an operation or is in `clobbers`. */
+ * is either the destination of an operation or is in `clobbers`. Stores are listed only where
+ * the address is a register plus a constant and the size is fixed.
+ *
+ * On 32-bit machines results are to be cut to the word size. ARM32's reads of the pc give file
+ * addresses as constants; elsewhere they give unknown values. */
 #pragma once
 
 #include <stdbool.h>
