@@ -8,8 +8,10 @@ project(
 )
 
 cc = meson.get_compiler('c')
+have_debuginfod = cc.has_header('elfutils/debuginfod.h', required: get_option('debuginfod'))
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-DUR_HAVE_DEBUGINFOD=@0@'.format(have_debuginfod.to_int()),
   '-D_FILE_OFFSET_BITS=64',
   '-DUR_VERSION="@0@"'.format(meson.project_version()),
   language: 'c',

@@ -1,4 +1,5 @@
 /* Separate debug files, and .debug_frame, which may be in one. docs/files.md gives the order. */
+#include <stdlib.h>
 #include <zlib.h>
 
 #include "replay/modules/build_id.h"
@@ -42,18 +43,28 @@ static bool is_wanted(const struct wanted *wanted, const struct ur_image *image)
     return wanted->name && crc32_z(0, elf->bytes, elf->size) == wanted->crc;
 }
 
+static struct ur_located try_path(struct ur_modules *modules, const char *path,
+                                  const struct wanted *wanted)
+{
+    const struct ur_image *image = path ? ur_image_store_open(&modules->images, path) : NULL;
+    if (!is_wanted(wanted, image))
+        return (struct ur_located){0};
+    return (struct ur_located){image, ur_strdup(path)};
+}
+
 static struct ur_located find_wanted(struct ur_modules *modules, const struct ur_places *places,
                                      const struct wanted *wanted)
 {
+    struct ur_located found = {0};
     UR_TEXT(path);
-    for (size_t i = 0; i < places->count; i++) {
-        if (!ur_place_resolve(&places->items[i], &path))
-            continue;
-        const struct ur_image *image = ur_image_store_open(&modules->images, path.data);
-        if (is_wanted(wanted, image))
-            return (struct ur_located){image, ur_strdup(path.data)};
-    }
-    return (struct ur_located){0};
+    for (size_t i = 0; i < places->count && !found.image; i++)
+        if (ur_place_resolve(&places->items[i], &path))
+            found = try_path(modules, path.data, wanted);
+    if (found.image || !modules->debuginfod)
+        return found;
+    UR_AUTO_FREE char *fetched =
+        ur_debuginfod_fetch(modules->debuginfod, UR_FETCH_DEBUG_FILE, &wanted->build_id);
+    return try_path(modules, fetched, wanted);
 }
 
 static void list_by_build_id(struct ur_places *places, const struct ur_lookup *lookup,
@@ -113,6 +124,47 @@ const struct ur_elf *ur_module_debug_file(struct ur_module_state *state)
         ur_once_end(&state->debug_file_sought);
     }
     return state->debug_file.image ? &state->debug_file.image->elf : NULL;
+}
+
+/* A relative link starts at the folder that its file is really in, and stays inside a symfs. */
+static void list_beside(struct ur_places *places, const char *symfs, const char *path,
+                        const char *link)
+{
+    UR_AUTO_FREE char *real = realpath(path, NULL);
+    UR_AUTO_FREE char *root = symfs ? realpath(symfs, NULL) : NULL;
+    if (!real)
+        return;
+    size_t root_size = root ? strlen(root) : 0;
+    bool inside = root && strncmp(real, root, root_size) == 0 && real[root_size] == '/';
+    const char *rest = inside ? real + root_size : real;
+    ur_places_add(places, inside ? symfs : NULL, "%.*s%s", folder_size(rest), rest, link);
+}
+
+const struct ur_elf *ur_module_shared_debug_file(const struct ur_module_state *state,
+                                                 const struct ur_located *user)
+{
+    const struct ur_lookup *lookup = &state->set->lookup;
+    const struct ur_elf *elf = &user->image->elf;
+    const struct ur_section *link = ur_elf_section(elf, ".gnu_debugaltlink");
+    if (!link || !user->path)
+        return NULL;
+    struct ur_cursor cursor = ur_elf_cursor(elf, link->content);
+    const char *name = ur_cursor_string(&cursor);
+    size_t id_size = ur_cursor_left(&cursor);
+    if (!id_size)
+        return NULL;
+    struct wanted wanted = {.owner = elf,
+                            .build_id =
+                                ur_build_id_from_bytes(ur_cursor_take(&cursor, id_size), id_size)};
+    UR_PLACES(places);
+    list_by_build_id(&places, lookup, &wanted.build_id);
+    if (name[0] == '/')
+        list_by_name(&places, lookup, name, ur_base_name(name));
+    else
+        list_beside(&places, lookup->symfs, user->path, name);
+    struct ur_located found = find_wanted(state->set, &places, &wanted);
+    free(found.path);
+    return found.image ? &found.image->elf : NULL;
 }
 
 static bool read_debug_frame(struct ur_module_state *state, const struct ur_elf *elf)

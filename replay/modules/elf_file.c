@@ -21,15 +21,18 @@ struct ur_cursor ur_elf_cursor(const struct ur_elf *elf, struct ur_region region
     return ur_cursor_over(region.bytes, (size_t)region.size, elf->big_endian);
 }
 
-/* A string table, cut after its last NUL so that every string in it ends. */
-static struct ur_region strings_in(const struct ur_elf *elf, size_t section)
+struct ur_region ur_region_whole_strings(struct ur_region strings)
 {
-    if (section >= elf->section_count || !elf->sections[section].content.bytes)
-        return (struct ur_region){0};
-    struct ur_region strings = elf->sections[section].content;
-    const uint8_t *last = memrchr(strings.bytes, 0, (size_t)strings.size);
+    const uint8_t *last = strings.bytes ? memrchr(strings.bytes, 0, (size_t)strings.size) : NULL;
     strings.size = last ? (size_t)(last - strings.bytes) + 1 : 0;
     return strings;
+}
+
+static struct ur_region strings_in(const struct ur_elf *elf, size_t section)
+{
+    if (section >= elf->section_count)
+        return (struct ur_region){0};
+    return ur_region_whole_strings(elf->sections[section].content);
 }
 
 static const char *string_at(struct ur_region strings, uint32_t offset)

@@ -41,6 +41,9 @@ struct ur_region ur_elf_region(const struct ur_elf *elf, uint64_t file_offset, u
                                uint64_t file_vaddr);
 struct ur_cursor ur_elf_cursor(const struct ur_elf *elf, struct ur_region region);
 
+/* Cuts a table of strings after its last NUL, so that every string in it ends. */
+struct ur_region ur_region_whole_strings(struct ur_region strings);
+
 /* The first such section that has bytes, or NULL. */
 const struct ur_section *ur_elf_section(const struct ur_elf *elf, const char *name);
 const struct ur_section *ur_elf_section_of_type(const struct ur_elf *elf, uint32_t type);

@@ -25,6 +25,8 @@ struct ur_modules *ur_modules_create(const struct ur_lookup *lookup, const struc
         modules->lookup.buildid_dir = default_buildid_dir(&modules->default_buildid_dir);
     if (warner)
         modules->warner = *warner;
+    if (lookup->debuginfod && !lookup->sealed)
+        modules->debuginfod = ur_debuginfod_create(&modules->warner);
     return modules;
 }
 
@@ -58,6 +60,7 @@ static void destroy_state(struct ur_module_state *state)
             attachment->destroy(attachment->value);
     }
     ur_symbols_destroy(state->symbols);
+    ur_source_lines_destroy(state->source_lines);
     ur_text_deinit(&state->debug_frame_storage);
     forget_failures(&state->module);
     free(state->file.path);
@@ -78,6 +81,9 @@ void ur_modules_destroy(struct ur_modules *modules)
         destroy_state(state);
     }
     ur_dict_deinit(&modules->by_outcome);
+    ur_jit_maps_deinit(&modules->jit_maps);
+    ur_kernel_names_destroy(modules->kernel_names);
+    ur_debuginfod_destroy(modules->debuginfod);
     ur_image_store_deinit(&modules->images);
     ur_text_deinit(&modules->default_buildid_dir);
     free(modules);

@@ -155,6 +155,22 @@ static bool try_own_vdso(struct ur_module_state *state)
     return try_image(state, image, name, NULL);
 }
 
+static bool try_debuginfod(struct ur_module_state *state)
+{
+    struct ur_module *module = &state->module;
+    if (!state->set->debuginfod || !module->wanted_build_id.size)
+        return false;
+    UR_AUTO_FREE char *path =
+        ur_debuginfod_fetch(state->set->debuginfod, UR_FETCH_EXECUTABLE, &module->wanted_build_id);
+    if (path)
+        return try_place(state, &(struct ur_place){.path = path});
+    const char *failure = errno == ENOENT ? "no server has it" : strerror(errno);
+    UR_TEXT(place);
+    ur_text_printf(&place, "debuginfod (%s)", failure);
+    ur_module_add_tried(module, place.data);
+    return false;
+}
+
 static bool try_everywhere(struct ur_module_state *state, const struct ur_mapping *mapping)
 {
     struct ur_module *module = &state->module;
@@ -169,7 +185,7 @@ static bool try_everywhere(struct ur_module_state *state, const struct ur_mappin
                            was_replaced(mapping->file, state->file.image);
         return true;
     }
-    return mapping->kind == UR_MAPPING_VDSO && try_own_vdso(state);
+    return (mapping->kind == UR_MAPPING_VDSO && try_own_vdso(state)) || try_debuginfod(state);
 }
 
 void ur_module_search(struct ur_module_state *state, const struct ur_mapping *mapping)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/base/text.h"
+#include "replay/modules/debuginfod.h"
 #include "replay/modules/image.h"
 #include "replay/modules/places.h"
 
@@ -12,12 +13,18 @@ struct ur_modules {
     struct ur_watcher watcher;
     struct ur_image_store images;
 
+    struct ur_debuginfod *debuginfod; /* NULL unless it was asked for and can be had */
+
+    struct ur_once kernel_names_read;
+    struct ur_kernel_names *kernel_names;
+
     struct ur_once own_vdso_read;
     const struct ur_image *own_vdso;
 
     pthread_mutex_t lock; /* for the rest, and the warner; never held while a file is read */
     struct ur_module_state *newest;
     struct ur_dict by_outcome;
+    struct ur_map jit_maps; /* by pid */
 };
 
 /* An image, and the path that it was opened by. */
@@ -47,6 +54,9 @@ struct ur_module_state {
 
     struct ur_once symbols_read;
     struct ur_symbols *symbols;
+
+    struct ur_once source_lines_opened;
+    struct ur_source_lines *source_lines;
 
     struct ur_attachment {
         struct ur_once made;
@@ -82,6 +92,12 @@ void ur_module_search(struct ur_module_state *state, const struct ur_mapping *ma
 
 /* debug_file.c: the separate debug file, or NULL. The first call looks for it. */
 const struct ur_elf *ur_module_debug_file(struct ur_module_state *state);
+/* The file that the debug information in `user` refers to by .gnu_debugaltlink, or NULL. */
+const struct ur_elf *ur_module_shared_debug_file(const struct ur_module_state *state,
+                                                 const struct ur_located *user);
 
-/* symbols.c */
+/* The ends of what is behind names.h. */
 void ur_symbols_destroy(struct ur_symbols *symbols);
+void ur_source_lines_destroy(struct ur_source_lines *lines);
+void ur_kernel_names_destroy(struct ur_kernel_names *names);
+void ur_jit_maps_deinit(struct ur_map *maps);

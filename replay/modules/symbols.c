@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "replay/arch/arch.h"
+#include "replay/modules/plt.h"
 #include "replay/modules/state.h"
 #include "replay/modules/symbol_table.h"
 #include "replay/modules/unpack.h"
@@ -10,6 +11,9 @@ struct ur_symbols {
     struct ur_symbol_table functions;
     struct ur_symbol_table marks; /* 32-bit ARM's mapping symbols: $a, $t and $d */
     struct ur_text mini_debug_info;
+    /* Finding these takes reading all relocations, so it waits for an address among them. */
+    struct ur_once stubs_read;
+    struct ur_symbol_table stubs;
 };
 
 void ur_symbols_destroy(struct ur_symbols *symbols)
@@ -18,6 +22,7 @@ void ur_symbols_destroy(struct ur_symbols *symbols)
         return;
     ur_symbol_table_deinit(&symbols->functions);
     ur_symbol_table_deinit(&symbols->marks);
+    ur_symbol_table_deinit(&symbols->stubs);
     ur_text_deinit(&symbols->mini_debug_info);
     free(symbols);
 }
@@ -150,14 +155,29 @@ static struct ur_symbols *symbols_of(struct ur_module *module)
     return state->symbols;
 }
 
+static struct ur_symbol_table *stubs_of(struct ur_module *module, const struct ur_elf *elf)
+{
+    struct ur_symbols *symbols = symbols_of(module);
+    if (ur_once_begin(&symbols->stubs_read)) {
+        ur_plt_name_stubs(module, elf, &symbols->functions, &symbols->stubs);
+        ur_symbol_table_finish(&symbols->stubs);
+        ur_once_end(&symbols->stubs_read);
+    }
+    return &symbols->stubs;
+}
+
 static bool find(struct ur_module *module, uint64_t file_vaddr, bool demangle,
                  struct ur_symbol *symbol)
 {
     struct ur_symbols *symbols = symbols_of(module);
-    if (!ur_symbol_table_find(&symbols->functions, file_vaddr, demangle, symbol))
-        return false;
-    ur_module_note_use(module, UR_USE_SYMBOL, file_vaddr, 0);
-    return true;
+    const struct ur_image *image = ur_state_of(module)->file.image;
+    bool found = ur_symbol_table_find(&symbols->functions, file_vaddr, demangle, symbol);
+    /* mold gives stubs symbols of its own, such as "puts$plt", with no size. */
+    if (image && !(found && symbol->sized) && ur_plt_holds(&image->elf, file_vaddr))
+        found = ur_symbol_table_find(stubs_of(module, &image->elf), file_vaddr, demangle, symbol);
+    if (found)
+        ur_module_note_use(module, UR_USE_SYMBOL, file_vaddr, 0);
+    return found;
 }
 
 bool ur_module_symbol(struct ur_module *module, uint64_t file_vaddr, struct ur_symbol *symbol)

@@ -1,0 +1,244 @@
+/* Linkers differ in the order and the shape of stubs. So each stub is decoded to find the slot of
+ * the global offset table that it jumps through, and that slot's relocation gives the name. */
+#include "replay/modules/plt.h"
+
+#include "replay/arch/arch.h"
+#include "replay/base/hash.h"
+#include "replay/base/text.h"
+
+enum { MAX_STUBS = 1 << 18, MAX_STUB_NAME = 2048 };
+
+static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+
+struct stub {
+    uint64_t slot; /* a file address */
+    size_t size;
+    uint8_t mode;
+};
+
+struct plt {
+    const struct ur_module *module;
+    const struct ur_elf *elf;
+    const struct machine *machine;
+    uint64_t got_base;
+    struct ur_map names; /* by slot */
+};
+
+struct machine {
+    uint16_t number;
+    uint32_t jump_slot, global_data, indirect; /* types of relocation */
+    size_t alignment;                          /* of stubs */
+    /* Decodes a stub that starts at the cursor, which is over the whole section. */
+    bool (*decode)(const struct plt *plt, const struct ur_section *section, struct ur_cursor code,
+                   struct stub *stub);
+};
+
+static uint64_t address_of(const struct ur_section *section, const struct ur_cursor *code)
+{
+    return section->content.file_vaddr + code->at;
+}
+
+/* Steps over `size` bytes if they begin with those of `bytes`. */
+static bool skip(struct ur_cursor *code, const char *bytes, size_t size)
+{
+    if (ur_cursor_left(code) < size || memcmp(code->bytes + code->at, bytes, strlen(bytes)) != 0)
+        return false;
+    return ur_cursor_take(code, size);
+}
+
+/* What %ebx holds in i386 stubs. */
+static uint64_t got_base(const struct ur_elf *elf)
+{
+    const struct ur_section *got = ur_elf_section(elf, ".got.plt");
+    if (!got)
+        got = ur_elf_section(elf, ".got");
+    return got ? got->content.file_vaddr : 0;
+}
+
+static bool decode_x86(const struct plt *plt, const struct ur_section *section,
+                       struct ur_cursor code, struct stub *stub)
+{
+    size_t start = code.at;
+    bool wide = plt->elf->machine == EM_X86_64;
+    skip(&code, wide ? "\xf3\x0f\x1e\xfa" : "\xf3\x0f\x1e\xfb", 4); /* endbr */
+    if (wide)
+        skip(&code, "\x41\xbb", 6); /* mold: mov $index, %r11d */
+    else
+        skip(&code, "\xb9", 5); /* mold: mov $offset, %ecx */
+    skip(&code, "\xf2", 1);     /* bnd */
+    bool from_ebx = !wide && skip(&code, "\xff\xa3", 2);
+    if (!from_ebx && !skip(&code, "\xff\x25", 2))
+        return false;
+    uint32_t operand = ur_cursor_u32(&code);
+    if (wide)
+        stub->slot = address_of(section, &code) + (uint64_t)(int64_t)(int32_t)operand;
+    else
+        stub->slot = (uint32_t)(operand + (from_ebx ? plt->got_base : 0));
+    /* A lazy stub goes on with a push and a jump. */
+    stub->size =
+        code.at - start > 8 || skip(&code, "\x68", 5) || skip(&code, "\xcc\xcc\xcc", 3) ? 16 : 8;
+    return !code.failed;
+}
+
+static bool decode_aarch64(const struct plt *plt, const struct ur_section *section,
+                           struct ur_cursor code, struct stub *stub)
+{
+    (void)plt;
+    size_t start = code.at;
+    skip(&code, "\x5f\x24\x03\xd5", 4); /* bti c */
+    uint64_t page = address_of(section, &code) & ~UINT64_C(0xfff);
+    uint32_t adrp = ur_cursor_u32(&code), load = ur_cursor_u32(&code);
+    /* adrp x16, PAGE; ldr x17, [x16, #OFFSET] */
+    if ((adrp & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+        return false;
+    uint64_t pages = (adrp >> 3 & 0x1ffffc) | (adrp >> 29 & 3);
+    pages = (pages ^ UR_BIT(20)) - UR_BIT(20);
+    stub->slot = page + (pages << 12) + (uint64_t)(load >> 10 & 0xfff) * 8;
+    /* An add and an autia1716 may come before "br x17". */
+    for (int i = 0; i < 3; i++) {
+        if (ur_cursor_u32(&code) == 0xd61f0220) {
+            stub->size = code.at - start;
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint32_t arm_immediate(uint32_t instruction)
+{
+    uint32_t value = instruction & 0xff, rotation = instruction >> 7 & 30;
+    return value >> rotation | value << (-rotation & 31);
+}
+
+static bool decode_arm(const struct plt *plt, const struct ur_section *section,
+                       struct ur_cursor code, struct stub *stub)
+{
+    (void)plt;
+    size_t start = code.at;
+    /* Thumb callers enter by a "bx pc" before the stub. It gets a range of its own, for its mode.
+     */
+    bool thumb = skip(&code, "\x78\x47", 4);
+    uint32_t slot = (uint32_t)address_of(section, &code) + 8;
+    uint32_t word = ur_cursor_u32(&code);
+    if (word == 0xe59fc004) {
+        /* ldr ip, 1f; add ip, ip, pc; ldr pc, [ip]; 1: .word */
+        if (ur_cursor_u32(&code) != 0xe08cc00f || ur_cursor_u32(&code) != 0xe59cf000)
+            return false;
+        slot += 4 + ur_cursor_u32(&code);
+    } else {
+        /* add ip, pc, #A; add ip, ip, #B (once or twice); ldr pc, [ip, #C]! */
+        if (word >> 12 != 0xe28fc)
+            return false;
+        do {
+            slot += arm_immediate(word);
+            word = ur_cursor_u32(&code);
+        } while (word >> 12 == 0xe28cc && code.at - start < 20);
+        if (word >> 12 != 0xe5bcf)
+            return false;
+        slot += word & 0xfff;
+    }
+    *stub = (struct stub){slot, thumb ? 4 : code.at - start, thumb ? UR_MODE_THUMB : 0};
+    return !code.failed;
+}
+
+static const struct machine machines[] = {
+    {EM_X86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, 8, decode_x86},
+    {EM_386, R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_IRELATIVE, 8, decode_x86},
+    {EM_AARCH64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, 4, decode_aarch64},
+    {EM_ARM, R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE, 4, decode_arm},
+};
+
+/* An indirect function's symbol is at its resolver. Without an addend, the slot has that address.
+ */
+static const char *indirect_name(const struct plt *plt, const struct ur_symbol_table *functions,
+                                 uint64_t slot, uint64_t resolver)
+{
+    if (!resolver) {
+        struct ur_cursor content = ur_elf_cursor(plt->elf, ur_module_data(plt->module, slot));
+        resolver = ur_cursor_word(&content, plt->elf->word_size);
+    }
+    if (plt->elf->machine == EM_ARM)
+        resolver &= ~UINT64_C(1);
+    const struct ur_symbol_entry *entry = ur_symbol_table_before(functions, resolver);
+    return entry && entry->start == resolver ? entry->name : "";
+}
+
+static void read_relocations(struct plt *plt, const struct ur_section *section,
+                             const struct ur_symbol_table *functions)
+{
+    size_t word_size = plt->elf->word_size;
+    struct ur_elf_symbols symbols = ur_elf_symbols(plt->elf, SHT_DYNSYM);
+    struct ur_cursor cursor = ur_elf_cursor(plt->elf, section->content);
+    while (ur_cursor_left(&cursor) && plt->names.count < MAX_STUBS) {
+        uint64_t slot = ur_cursor_word(&cursor, word_size);
+        uint64_t info = ur_cursor_word(&cursor, word_size);
+        uint64_t addend = section->type == SHT_RELA ? ur_cursor_word(&cursor, word_size) : 0;
+        uint64_t type = word_size == 8 ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
+        const char *name = "";
+        if (type == plt->machine->jump_slot || type == plt->machine->global_data)
+            name = ur_elf_symbol(&symbols, info >> (word_size == 8 ? 32 : 8)).name;
+        else if (type == plt->machine->indirect)
+            name = indirect_name(plt, functions, slot, addend);
+        if (*name)
+            ur_map_put(&plt->names, slot, (void *)name);
+    }
+}
+
+static void name_section(const struct plt *plt, const struct ur_section *section,
+                         struct ur_symbol_table *stubs)
+{
+    UR_TEXT(name);
+    /* Instructions are little-endian on all these machines. */
+    struct ur_cursor code = ur_cursor_over(section->content.bytes, (size_t)section->size, false);
+    while (ur_cursor_left(&code) && stubs->count < MAX_STUBS) {
+        struct stub stub = {0};
+        const char *target = NULL;
+        if (plt->machine->decode(plt, section, code, &stub))
+            target = ur_map_get(&plt->names, stub.slot);
+        size_t length = target ? strnlen(target, MAX_STUB_NAME) : 0;
+        if (target && length < MAX_STUB_NAME) {
+            ur_text_cut(&name, 0);
+            ur_text_printf(&name, "%.*s@plt", (int)strcspn(target, "@"), target);
+            uint64_t start = address_of(section, &code);
+            struct ur_symbol_entry entry = {.start = start,
+                                            .end = start + stub.size,
+                                            .name = ur_arena_strdup(&stubs->strings, name.data),
+                                            .mode = stub.mode,
+                                            .sized = true};
+            ur_symbol_table_add(stubs, entry);
+        }
+        ur_cursor_take(&code, target ? stub.size : plt->machine->alignment);
+    }
+}
+
+void ur_plt_name_stubs(const struct ur_module *module, const struct ur_elf *elf,
+                       const struct ur_symbol_table *functions, struct ur_symbol_table *stubs)
+{
+    static const char *const relocations[] = {".rela.plt", ".rela.dyn", ".rela.iplt",
+                                              ".rel.plt",  ".rel.dyn",  ".rel.iplt"};
+    struct plt plt = {.module = module, .elf = elf, .got_base = got_base(elf)};
+    for (size_t i = 0; i < UR_COUNT(machines); i++)
+        if (machines[i].number == elf->machine)
+            plt.machine = &machines[i];
+    for (size_t i = 0; plt.machine && i < UR_COUNT(relocations); i++) {
+        const struct ur_section *section = ur_elf_section(elf, relocations[i]);
+        if (section)
+            read_relocations(&plt, section, functions);
+    }
+    for (size_t i = 0; plt.names.count && i < UR_COUNT(stub_sections); i++) {
+        const struct ur_section *section = ur_elf_section(elf, stub_sections[i]);
+        if (section)
+            name_section(&plt, section, stubs);
+    }
+    ur_map_deinit(&plt.names);
+}
+
+bool ur_plt_holds(const struct ur_elf *elf, uint64_t file_vaddr)
+{
+    for (size_t i = 0; i < UR_COUNT(stub_sections); i++) {
+        const struct ur_section *section = ur_elf_section(elf, stub_sections[i]);
+        if (section && file_vaddr - section->content.file_vaddr < section->size)
+            return true;
+    }
+    return false;
+}

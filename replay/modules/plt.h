@@ -1,0 +1,13 @@
+/* The stubs through which a file calls functions of other files. They have no symbols. */
+#pragma once
+
+#include "replay/modules/elf_file.h"
+#include "replay/modules/symbol_table.h"
+
+/* Adds "name@plt" to `stubs` for each stub whose target is known. `functions` must be finished:
+ * it names the file's own indirect functions. */
+void ur_plt_name_stubs(const struct ur_module *module, const struct ur_elf *elf,
+                       const struct ur_symbol_table *functions, struct ur_symbol_table *stubs);
+
+/* Whether an address is in a section of stubs. */
+bool ur_plt_holds(const struct ur_elf *elf, uint64_t file_vaddr);
