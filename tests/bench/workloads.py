@@ -91,7 +91,8 @@ def recording(name: str, folder: Path) -> Path:
     rate = round(TARGET_SAMPLES / processor_seconds(command, folder))
     print(f"Recording {name} at {rate} Hz", flush=True)
     partial = data.with_suffix(".partial")
-    subprocess.run(["perf", "record", "--quiet", "-e", "cpu-clock", "-F", str(rate),
-                    "--call-graph", "dwarf", "-o", partial.name, "--", *command],
-                   cwd=folder, env=ENVIRONMENT | {"HOME": str(Path.home())}, check=True)
+    if subprocess.call(["perf", "record", "--quiet", "-e", "cpu-clock", "-F", str(rate),
+                        "--call-graph", "dwarf", "-o", partial.name, "--", *command],
+                       cwd=folder, env=ENVIRONMENT | {"HOME": str(Path.home())}):
+        raise SystemExit("perf cannot record here; `unwind-replay doctor` says why")
     return partial.rename(data)
