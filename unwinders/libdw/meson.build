@@ -1,0 +1,1 @@
+libdw_sources = files('backend.c', 'files.c', 'session.c')

@@ -1,0 +1,233 @@
+#include "unwinders/worker/job.h"
+
+#include <endian.h>
+#include <string.h>
+
+#include "unwinders/worker/image.h"
+
+enum {
+    ANSWERS = 16,
+    /* Only a few frames in a row can have their return addresses in registers. */
+    MAX_STEPS_WITHOUT_READ = 8,
+};
+
+struct job {
+    struct ur_job shown;
+    const struct ur_wire_job *wire;
+    uint32_t index;
+    const uint8_t *bytes; /* the batch's */
+    const uint8_t *stack, *kept;
+    struct ur_job_room room;
+    struct ur_code code; /* the last that was found */
+    struct ur_wire_place answers[ANSWERS];
+    uint32_t answer_count;
+    uint32_t steps_without_read;
+};
+
+static void note(struct job *job, struct ur_wire_note entry)
+{
+    struct ur_wire_result *result = job->room.result;
+    if (!job->shown.logging || result->note_count == UR_WIRE_JOB_NOTES)
+        return;
+    entry.frame = result->frame_count ? result->frame_count - 1 : 0;
+    job->room.notes[result->note_count++] = entry;
+}
+
+void ur_job_note_lookup(struct ur_job *job, uint64_t address, bool found, uint64_t start)
+{
+    note((struct job *)job,
+         (struct ur_wire_note){
+             .kind = UR_WIRE_LOOKUP, .failed = !found, .address = address, .value = start});
+}
+
+void ur_job_note_register(struct ur_job *job, unsigned number, uint64_t value)
+{
+    note((struct job *)job,
+         (struct ur_wire_note){.kind = UR_WIRE_REGISTER, .address = number, .value = value});
+}
+
+static const struct ur_wire_place *search(const struct ur_wire_place *places, uint32_t count,
+                                          uint64_t address)
+{
+    for (uint32_t i = 0; i < count; i++)
+        if (address >= places[i].start && address < places[i].end)
+            return &places[i];
+    return NULL;
+}
+
+static bool is_in_outline(const struct job *job, uint64_t address)
+{
+    const struct ur_wire_range *ranges = (const void *)(job->bytes + job->wire->outline.offset);
+    for (uint32_t i = 0; i < job->wire->outline.count && address >= ranges[i].start; i++)
+        if (address < ranges[i].end)
+            return true;
+    return false;
+}
+
+static const struct ur_wire_place *find_place(struct job *job, uint64_t address)
+{
+    const struct ur_wire_place *place = search(
+        (const void *)(job->bytes + job->wire->places.offset), job->wire->places.count, address);
+    if (place || !is_in_outline(job, address))
+        return place;
+    place =
+        search(job->answers, job->answer_count < ANSWERS ? job->answer_count : ANSWERS, address);
+    if (place)
+        return place;
+    struct ur_wire_place *answer = &job->answers[job->answer_count++ % ANSWERS];
+    *answer = ur_worker_ask(UR_WIRE_PLACE, job->index, address, NULL);
+    return answer;
+}
+
+const struct ur_code *ur_job_find_code(struct ur_job *shown, uint64_t address)
+{
+    struct job *job = (struct job *)shown;
+    if (address >= job->code.start && address < job->code.end)
+        return &job->code;
+    const struct ur_wire_place *place = find_place(job, address);
+    if (!place || place->kind == UR_WIRE_NO_CODE)
+        return NULL;
+    job->code = (struct ur_code){
+        .size = sizeof job->code, .start = place->start, .end = place->end, .bias = place->bias};
+    if (place->kind == UR_WIRE_MODULE_CODE)
+        job->code.image = ur_image_get(place->module, job->index, address);
+    return &job->code;
+}
+
+const struct ur_debug_frame *ur_job_find_debug_frame(struct ur_job *job, uint64_t address)
+{
+    const struct ur_code *code = ur_job_find_code(job, address);
+    if (!code || !code->image)
+        return NULL;
+    return ur_image_debug_frame(code->image, ((struct job *)job)->index, address);
+}
+
+static bool is_in_dump(const struct ur_job *job, uint64_t address, size_t size)
+{
+    uint64_t offset = address - job->stack_address;
+    return size <= 8 && offset < job->stack_size && size <= job->stack_size - offset;
+}
+
+bool ur_job_peek(const struct ur_job *shown, uint64_t address, size_t size, uint64_t *value)
+{
+    const struct job *job = (const struct job *)shown;
+    if (!is_in_dump(shown, address, size))
+        return false;
+    size_t offset = (size_t)(address - shown->stack_address);
+    for (size_t at = offset; job->kept && at < offset + size; at++)
+        if (!(job->kept[at / 8] >> (at % 8) & 1))
+            return false;
+    /* The client leaves room after the dump for a load of fixed size. */
+    memcpy(value, job->stack + offset, 8);
+    *value = le64toh(*value);
+    if (size < 8)
+        *value &= (UINT64_C(1) << (8 * size)) - 1;
+    return true;
+}
+
+static bool read_with_care(struct job *job, uint64_t address, size_t size, uint64_t *value)
+{
+    struct ur_wire_result *result = job->room.result;
+    const struct ur_code *code = NULL;
+    enum ur_code_read status = UR_CODE_ABSENT;
+    if (is_in_dump(&job->shown, address, size)) {
+        status = ur_job_peek(&job->shown, address, size, value) ? UR_CODE_READ : UR_CODE_LEFT_OUT;
+        if (status == UR_CODE_READ)
+            job->steps_without_read = 0;
+    } else {
+        code = ur_job_find_code(&job->shown, address);
+        if (code && code->image)
+            status = ur_image_read_code(code->image, address - code->bias, size, value);
+    }
+    bool failed = status != UR_CODE_READ;
+    if (status == UR_CODE_LEFT_OUT)
+        result->flags |= UR_WIRE_MET_LEFT_OUT;
+    if (failed && !(result->flags & UR_WIRE_READ_FAILED)) {
+        result->flags |= UR_WIRE_READ_FAILED;
+        result->failed_address = address;
+    }
+    note(job, (struct ur_wire_note){.kind = code ? UR_WIRE_CODE_READ : UR_WIRE_STACK_READ,
+                                    .failed = failed,
+                                    .size = (uint8_t)size,
+                                    .address = address,
+                                    .value = failed ? 0 : *value});
+    return !failed;
+}
+
+bool ur_job_read(struct ur_job *shown, uint64_t address, size_t size, uint64_t *value)
+{
+    struct job *job = (struct job *)shown;
+    if (shown->logging || !ur_job_peek(shown, address, size, value))
+        return read_with_care(job, address, size, value);
+    job->steps_without_read = 0;
+    return true;
+}
+
+/* Brent's way to find a cycle: compare with the frame at the last power of two. */
+static bool repeats(const struct job *job, uint64_t pc, uint64_t sp)
+{
+    uint32_t count = job->room.result->frame_count;
+    if (count < 2 || !sp)
+        return false;
+    const struct ur_wire_frame *mark = &job->room.frames[(1U << (31 - __builtin_clz(count))) - 1];
+    return mark->pc == pc && mark->sp == sp;
+}
+
+bool ur_job_add_frame(struct ur_job *shown, uint64_t pc, uint64_t sp, enum ur_job_method method)
+{
+    struct job *job = (struct job *)shown;
+    struct ur_wire_result *result = job->room.result;
+    if (result->frame_count == UR_WIRE_JOB_FRAMES ||
+        ++job->steps_without_read > MAX_STEPS_WITHOUT_READ || repeats(job, pc, sp))
+        result->flags |= UR_WIRE_ENDLESS;
+    if (result->flags & UR_WIRE_ENDLESS)
+        return false;
+    job->room.frames[result->frame_count++] = (struct ur_wire_frame){pc, sp, (uint64_t)method};
+    result->flags &= ~(uint32_t)UR_WIRE_READ_FAILED;
+    return true;
+}
+
+void ur_job_start_over(struct ur_job *shown)
+{
+    struct job *job = (struct job *)shown;
+    *job->room.result = (struct ur_wire_result){0};
+    job->steps_without_read = 0;
+}
+
+void ur_job_finish(struct ur_job *job, enum ur_job_outcome outcome, const char *words)
+{
+    struct ur_wire_result *result = ((struct job *)job)->room.result;
+    if (outcome == UR_JOB_SUCCEEDED)
+        result->flags |= UR_WIRE_SUCCEEDED;
+    if (outcome == UR_JOB_HUNG)
+        result->flags |= UR_WIRE_HUNG;
+    if (words)
+        memcpy(result->words, words, strnlen(words, sizeof result->words - 1));
+}
+
+void ur_job_run(const struct ur_backend *backend, const struct ur_wire_batch *batch, uint32_t index,
+                struct ur_job_room room)
+{
+    const struct ur_wire_job *wire = &batch->jobs[index];
+    struct job job = {
+        .shown = {.size = sizeof(struct ur_job),
+                  .pid = wire->pid,
+                  .logging = wire->logging,
+                  .word_size = wire->word_size,
+                  .register_count = wire->register_count,
+                  .pc_register = wire->pc_register,
+                  .sp_register = wire->sp_register,
+                  .known_registers = wire->known_registers,
+                  .registers = wire->registers,
+                  .stack_address = wire->stack_address,
+                  .stack_size = wire->stack.count,
+                  .pointer_mask = wire->pointer_mask},
+        .wire = wire,
+        .index = index,
+        .bytes = batch->bytes,
+        .stack = batch->bytes + wire->stack.offset,
+        .kept = wire->kept.count ? batch->bytes + wire->kept.offset : NULL,
+        .room = room,
+    };
+    backend->unwind(&job.shown);
+}

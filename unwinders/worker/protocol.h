@@ -1,0 +1,179 @@
+/* What the client and a worker say to each other. docs/backends.md tells the order of things.
+ *
+ * Every structure has the same layout for 32-bit and 64-bit programs. Workers of other people are
+ * linked with one version of this, so any change of layout or meaning takes a new version. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    UR_WIRE_VERSION = 1,
+    UR_WIRE_SOCKET = 3, /* the worker's descriptor; SOCK_SEQPACKET */
+    UR_WIRE_MAX_FDS = 2,
+    UR_WIRE_REGISTERS = 33,
+    UR_WIRE_MAX_JOBS = 256,
+    UR_WIRE_BATCH_BYTES = 4 << 20,
+    UR_WIRE_JOB_FRAMES = 16384, /* the most of one job */
+    UR_WIRE_JOB_NOTES = 1 << 18,
+    UR_WIRE_FRAMES = 4 * UR_WIRE_JOB_FRAMES, /* the most of one run */
+    UR_WIRE_NOTES = 2 * UR_WIRE_JOB_NOTES,
+    UR_WIRE_TICK_MS = 10, /* of CPU time */
+};
+
+enum ur_wire_type {
+    /* To the worker. `number` is the version, `value` the e_machine. With the batch and the output.
+     */
+    UR_WIRE_START = 0x55520001,
+    /* Its answer. `number` is its version, and `value` 1 if it supports the machine. */
+    UR_WIRE_READY,
+    /* To the worker: do the jobs from `number` on, each within `value` ticks. */
+    UR_WIRE_RUN,
+    /* Its answer, after the last job or when the output is full. */
+    UR_WIRE_DONE,
+    /* The worker's questions about the address `value` in job `number`. The answer has the same
+     * type and `place`. If there is what was asked for, it comes with descriptors. */
+    UR_WIRE_PLACE,
+    UR_WIRE_IMAGE,       /* a ur_wire_image, and the ELF file */
+    UR_WIRE_DEBUG_FRAME, /* a ur_wire_debug_frame */
+};
+
+enum ur_wire_place_kind { UR_WIRE_NO_CODE, UR_WIRE_UNKNOWN_CODE, UR_WIRE_MODULE_CODE };
+
+struct ur_wire_range {
+    uint64_t start, end;
+};
+
+/* Addresses that are all of one kind. */
+struct ur_wire_place {
+    uint64_t start, end;
+    uint64_t bias;
+    uint32_t module;
+    uint32_t kind; /* enum ur_wire_place_kind */
+};
+
+struct ur_wire_message {
+    uint32_t type;
+    uint32_t number;
+    uint64_t value;
+    struct ur_wire_place place;
+};
+
+/* Items in the batch's `bytes`, at a multiple of 8. */
+struct ur_wire_span {
+    uint32_t offset, count;
+};
+
+struct ur_wire_job {
+    uint64_t known_registers;
+    uint64_t registers[UR_WIRE_REGISTERS];
+    uint64_t stack_address;
+    uint64_t pointer_mask;
+    struct ur_wire_span stack;
+    struct ur_wire_span kept;    /* a bit for each byte of the stack; empty if all are there */
+    struct ur_wire_span places;  /* those that the walk is likely to meet */
+    struct ur_wire_span outline; /* sorted ranges, outside which there is no code */
+    int32_t pid;
+    uint8_t word_size, register_count, pc_register, sp_register;
+    uint32_t logging;
+    uint32_t unused;
+};
+
+/* Shared memory that the client writes, and all workers of a crew read. */
+struct ur_wire_batch {
+    uint64_t job_count;
+    struct ur_wire_job jobs[UR_WIRE_MAX_JOBS];
+    uint8_t bytes[UR_WIRE_BATCH_BYTES];
+};
+
+struct ur_wire_frame {
+    uint64_t pc, sp;
+    uint64_t method;
+};
+
+enum ur_wire_note_kind {
+    UR_WIRE_LOOKUP,
+    UR_WIRE_STACK_READ,
+    UR_WIRE_CODE_READ,
+    UR_WIRE_REGISTER,
+};
+
+struct ur_wire_note {
+    uint64_t address, value;
+    uint32_t frame;
+    uint8_t kind, failed, size, unused;
+};
+
+enum ur_wire_flag {
+    UR_WIRE_SUCCEEDED = 1,
+    UR_WIRE_HUNG = 2,
+    UR_WIRE_ENDLESS = 4,
+    UR_WIRE_READ_FAILED = 8,
+    UR_WIRE_MET_LEFT_OUT = 16,
+};
+
+/* Kept up to date during the job, so that a crash loses nothing. */
+struct ur_wire_result {
+    uint64_t failed_address;
+    uint32_t frame_count, note_count;
+    uint32_t flags;
+    char words[76];
+};
+
+struct ur_wire_about {
+    char name[64], version[64], limits[256], library[4096];
+};
+
+/* Shared memory that one worker writes. The client zeroes `finished` and `begun` before a run.
+ * The frames and notes of each job of the run follow those of the job before. */
+struct ur_wire_output {
+    uint32_t begun, finished; /* jobs of this run */
+    uint32_t
+        last_signal; /* that it is ending for: its own fault, or SIGPROF for lack of progress */
+    uint32_t unused;
+    struct ur_wire_about about;
+    struct ur_wire_result results[UR_WIRE_MAX_JOBS]; /* from the run's first job */
+    struct ur_wire_frame frames[UR_WIRE_FRAMES];
+    struct ur_wire_note notes[UR_WIRE_NOTES];
+};
+
+struct ur_wire_segment {
+    uint64_t file_vaddr, memory_size;
+    uint64_t file_offset, file_size;
+    uint64_t executable;
+};
+
+/* Followed by the segments, the kept ranges of code and, if it is not in the file, the index. */
+struct ur_wire_image {
+    uint64_t file_size;
+    uint64_t exidx_vaddr, exidx_size;
+    uint64_t index_base;
+    uint64_t index_offset; /* in the file, or 0 */
+    uint32_t index_count;
+    uint32_t segment_count;
+    uint32_t partial; /* a fixture's: code outside the kept ranges was left out */
+    uint32_t kept_count;
+};
+
+/* Followed by the index, and then the section. */
+struct ur_wire_debug_frame {
+    uint64_t index_count;
+    uint64_t size;
+};
+
+struct ur_wire_index_entry {
+    uint32_t code, fde; /* little-endian */
+};
+
+_Static_assert(sizeof(struct ur_wire_message) == 48 && sizeof(struct ur_wire_job) == 336 &&
+                   sizeof(struct ur_wire_note) == 24 && sizeof(struct ur_wire_result) == 96 &&
+                   sizeof(struct ur_wire_image) == 56,
+               "the layout does not depend on the word size");
+
+/* Never blocks, and raises no SIGPIPE. */
+bool ur_wire_send(int socket, const struct ur_wire_message *message, const int *fds,
+                  size_t fd_count);
+/* False at the end of the stream, or for a message of the wrong size. Descriptors that did not come
+ * are -1. With NULL for `fds`, none is accepted. */
+bool ur_wire_receive(int socket, struct ur_wire_message *message, int *fds);
