@@ -185,6 +185,17 @@ const GElf_Phdr *ur_elf_program_header(const struct ur_elf *elf, uint32_t type)
     return NULL;
 }
 
+bool ur_elf_is_cut_short(const struct ur_elf *elf)
+{
+    for (size_t i = 0; i < elf->program_header_count; i++) {
+        const GElf_Phdr *load = &elf->program_headers[i];
+        if (load->p_type == PT_LOAD && load->p_filesz &&
+            !ur_elf_region(elf, load->p_offset, load->p_filesz, 0).bytes)
+            return true;
+    }
+    return false;
+}
+
 static size_t symbol_size(const struct ur_elf *elf)
 {
     return elf->word_size == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);

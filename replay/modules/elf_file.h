@@ -50,6 +50,9 @@ const struct ur_section *ur_elf_section_of_type(const struct ur_elf *elf, uint32
 /* The first such header, or NULL. */
 const GElf_Phdr *ur_elf_program_header(const struct ur_elf *elf, uint32_t type);
 
+/* Whether a PT_LOAD has bytes that the file lacks. */
+bool ur_elf_is_cut_short(const struct ur_elf *elf);
+
 struct ur_elf_symbols {
     const struct ur_elf *elf;
     struct ur_region entries, strings;

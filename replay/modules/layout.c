@@ -22,8 +22,7 @@ static const char *add_loads(struct segments *segments, const struct ur_elf *elf
         const GElf_Phdr *load = &elf->program_headers[i];
         if (load->p_type != PT_LOAD)
             continue;
-        if (load->p_filesz && !ur_elf_region(elf, load->p_offset, load->p_filesz, 0).bytes)
-            return "is cut short: a segment ends past the end of the file";
+
         if (load->p_filesz > load->p_memsz || load->p_memsz > UINT64_MAX - load->p_vaddr)
             return "has a segment of an impossible size";
         add_segment(segments, (struct ur_segment){load->p_vaddr, load->p_memsz,
@@ -92,6 +91,8 @@ const char *ur_module_lay_out(struct ur_module *module, const struct ur_elf *elf
 {
     if (elf->type != ET_EXEC && elf->type != ET_DYN)
         return "is neither a program nor a shared library";
+    if (ur_elf_is_cut_short(elf))
+        return "is cut short: a segment ends past the end of the file";
     struct segments segments = {0};
     const char *problem = add_loads(&segments, elf);
     add_unloaded_sections(&segments, elf);
@@ -99,6 +100,8 @@ const char *ur_module_lay_out(struct ur_module *module, const struct ur_elf *elf
         free(segments.items);
         return problem ? problem : "has nothing to load";
     }
+    module->image = elf->bytes;
+    module->image_size = elf->size;
     module->segments = segments.items;
     module->segment_count = segments.count;
     module->eh_frame_hdr = find_table(module, ur_elf_program_header(elf, PT_GNU_EH_FRAME),

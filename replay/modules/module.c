@@ -125,8 +125,6 @@ const char *ur_module_take_image(struct ur_module_state *state, const struct ur_
     module->elf_machine = elf->machine;
     module->word_size = elf->word_size;
     module->entry = elf->entry;
-    module->image = elf->bytes;
-    module->image_size = elf->size;
     return NULL;
 }
 

@@ -46,10 +46,13 @@ static bool skip(struct ur_cursor *code, const char *bytes, size_t size)
     return ur_cursor_take(code, size);
 }
 
-/* What %ebx holds in i386 stubs. */
+/* What %ebx holds in i386 stubs. For mold, known by its first stub, that is .got. */
 static uint64_t got_base(const struct ur_elf *elf)
 {
-    const struct ur_section *got = ur_elf_section(elf, ".got.plt");
+    const struct ur_section *stubs = ur_elf_section(elf, ".plt");
+    struct ur_cursor code = ur_elf_cursor(elf, stubs ? stubs->content : (struct ur_region){0});
+    bool mold = skip(&code, "\xf3\x0f\x1e\xfb\x51", 5); /* endbr32; push %ecx */
+    const struct ur_section *got = mold ? NULL : ur_elf_section(elf, ".got.plt");
     if (!got)
         got = ur_elf_section(elf, ".got");
     return got ? got->content.file_vaddr : 0;

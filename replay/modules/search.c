@@ -50,7 +50,8 @@ static bool try_image(struct ur_module_state *state, const struct ur_image *imag
     UR_TEXT(difference);
     if (image->problem)
         return pass_over(module, UR_MODULE_INVALID, name, image->problem);
-    if (is_another_file(state, &image->elf, &difference))
+    /* A cut may have taken the build-id with it. Such a file is refused below. */
+    if (!ur_elf_is_cut_short(&image->elf) && is_another_file(state, &image->elf, &difference))
         return pass_over(module, UR_MODULE_MISMATCH, name, difference.data);
     if (is_debug_only(&image->elf))
         return pass_over(module, UR_MODULE_INVALID, name, "has only debug information, no code");

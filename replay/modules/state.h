@@ -81,7 +81,7 @@ void ur_module_add_tried(struct ur_module *module, const char *place);
 const char *ur_module_take_image(struct ur_module_state *state, const struct ur_image *image,
                                  const char *path);
 
-/* layout.c: fills the segments and the regions of unwind tables. Returns NULL, or a phrase. */
+/* layout.c: fills the image, the segments and the unwind tables. Returns NULL, or a phrase. */
 const char *ur_module_lay_out(struct ur_module *module, const struct ur_elf *elf);
 /* The executable segment that holds an address, or NULL. */
 const struct ur_segment *ur_module_code_segment(const struct ur_module *module,
