@@ -109,7 +109,8 @@ static void skip_personality(struct ur_cie *cie)
     format.encoding &= (uint8_t)~DW_EH_PE_indirect;
     cie->personality_at = cie->body.cursor.at;
     ur_cfi_read_pointer(&cie->body, &format);
-    cie->personality_end = cie->body.cursor.at;
+    if (!cie->body.cursor.failed)
+        cie->personality_end = cie->body.cursor.at;
 }
 
 /* False for a letter that is not known. */

@@ -78,7 +78,7 @@ static bool covers_code(const struct ur_fde *fde, uint8_t word_size)
     return fde->range.start && fde->range.start < last - 1 && fde->range.start < fde->range.end;
 }
 
-static int compare_refs(const void *left, const void *right)
+int ur_fde_ref_compare(const void *left, const void *right)
 {
     const struct ur_fde_ref *a = left, *b = right;
     return a->start != b->start ? UR_ORDER(a->start, b->start) : UR_ORDER(a->offset, b->offset);
@@ -108,7 +108,7 @@ static void scan_section(struct ur_fde_index *index)
         offset = frame.next_offset;
     }
     if (refs)
-        qsort(refs, index->count, sizeof *refs, compare_refs);
+        qsort(refs, index->count, sizeof *refs, ur_fde_ref_compare);
     index->refs = refs;
 }
 

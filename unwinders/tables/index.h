@@ -16,6 +16,9 @@ struct ur_fde_index {
 /* `table` is UR_TABLE_EH_FRAME or UR_TABLE_DEBUG_FRAME. Empty if the module has no such section. */
 struct ur_fde_index *ur_fde_index_get(struct ur_module *module, enum ur_table table);
 
+/* For qsort: by start, then by offset. */
+int ur_fde_ref_compare(const void *left, const void *right);
+
 /* How many FDEs start at or before the address. */
 size_t ur_fde_index_rank(const struct ur_fde_index *index, uint64_t file_vaddr);
 struct ur_fde_ref ur_fde_index_at(const struct ur_fde_index *index, size_t position);

@@ -7,6 +7,9 @@ sources += files(
   'index.c',
   'operation.c',
   'program.c',
+  'relocate.c',
   'row.c',
+  'subset_cut.c',
+  'subset_layout.c',
   'tables.c',
 )
