@@ -4,6 +4,10 @@ cmocka = dependency('cmocka')
 unit_tests = {
   'base': [],
   'doctor': [],
+  'cfi': ['table_builder.c', 'elf_builder.c'],
+  'exidx': ['table_builder.c', 'elf_builder.c'],
+  'expression': [],
+  'subset': ['table_builder.c', 'elf_builder.c', 'libdw_oracle.c'],
 }
 
 foreach name, helpers : unit_tests
