@@ -134,6 +134,9 @@ TEST(every_form_of_cie_is_read_or_refused)
         {BYTES("\x01zR\0" X86 "\x01\x17" ENTRY), "the CIE has an unknown pointer encoding", 0},
         {BYTES("\x01zR\0" X86 "\0\x1b"), "the CIE's augmentation data is longer than it says", 0},
         {BYTES("\x01zR"), "the CIE's header cannot be read", 0},
+        {BYTES(""), "the CIE has an unknown version", 0},
+        {BYTES("\x01PP\0" X86 "\x01\0\0"), "the CIE has an unknown augmentation", 0},
+        {BYTES("\x01P\0" X86 "\x50\0\0\0"), "the CIE's header cannot be read", 0},
         {BYTES("\x01zR\0" X86 "\x01\x1b"), "no rule gives the CFA", 0},
         {BYTES("\x01zR\0\x01\x78\x60\x01\x1b" ENTRY),
          "the CIE's return address column is no general register", 0},
@@ -143,6 +146,7 @@ TEST(every_form_of_cie_is_read_or_refused)
         open_function(&tables, cases[i].cie, BYTES("\x41\x0e\x10"));
         assert_row(&tables, 0x1001, cases[i].row);
         assert_int_equal(row_at(&tables, 0x1001).traits, cases[i].traits);
+        assert_true(tables_survive_cut(&tables, &(uint64_t){0x1001}, 1));
     }
 }
 

@@ -104,16 +104,16 @@ static void skip_personality(struct ur_cie *cie)
 {
     struct ur_pointer_format format = cie->address_format;
     format.encoding = ur_cursor_u8(&cie->body.cursor);
-    if (format.encoding == DW_EH_PE_omit)
+    if (format.encoding == DW_EH_PE_omit || cie->body.cursor.failed)
         return;
     format.encoding &= (uint8_t)~DW_EH_PE_indirect;
     cie->personality_at = cie->body.cursor.at;
     ur_cfi_read_pointer(&cie->body, &format);
     if (!cie->body.cursor.failed)
-        cie->personality_end = cie->body.cursor.at;
+        cie->personality_size = cie->body.cursor.at - cie->personality_at;
 }
 
-/* False for a letter that is not known. */
+/* False for a letter that is not known, or for a second personality. */
 static bool read_letter(struct ur_cie *cie, char letter)
 {
     switch (letter) {
@@ -121,6 +121,8 @@ static bool read_letter(struct ur_cie *cie, char letter)
         ur_cursor_u8(&cie->body.cursor);
         return true;
     case 'P':
+        if (cie->personality_at)
+            return false;
         skip_personality(cie);
         return true;
     case 'R':

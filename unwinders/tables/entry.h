@@ -48,7 +48,8 @@ struct ur_cie {
     bool sized; /* 'z': its FDEs have augmentation data */
     bool signal;
     /* Places in the body, or 0: the encoding of addresses, and the personality pointer. */
-    size_t encoding_at, personality_at, personality_end;
+    size_t encoding_at, personality_at;
+    size_t personality_size; /* 0 if it cannot be read */
 };
 
 /* Returns NULL, or the problem. `cie->body` is set either way. */

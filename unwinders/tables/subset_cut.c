@@ -8,6 +8,8 @@
 #include "unwinders/tables/relocate.h"
 #include "unwinders/tables/subset.h"
 
+enum { NO_SUCH_ENCODING = 0x0f };
+
 /* One table of a subset, in the making. */
 struct cutter {
     struct ur_arena *arena;
@@ -35,7 +37,11 @@ static void add_entry(struct cutter *cutter, struct ur_subset_entry entry)
 static void clear_personality(const struct ur_cie *cie, uint8_t *bytes)
 {
     uint8_t *encoding = &bytes[cie->personality_at - 1];
-    size_t size = cie->personality_end - cie->personality_at;
+    size_t size = cie->personality_size;
+    if (!size) {
+        *encoding = NO_SUCH_ENCODING; /* which is unreadable wherever it lies */
+        return;
+    }
     if ((*encoding & 0x70) == DW_EH_PE_aligned)
         *encoding = DW_EH_PE_uleb128; /* which has its size wherever it lies */
     memset(encoding + 1, (*encoding & 0x07) == DW_EH_PE_uleb128 ? 0x80 : 0, size - 1);
@@ -46,7 +52,7 @@ static void copy_cie(const struct ur_cie *cie, bool sound, struct ur_text *out)
 {
     const struct ur_cursor *cursor = &cie->body.cursor;
     ur_text_bytes(out, cursor->bytes, sound ? cursor->at : cursor->size);
-    if (cie->personality_end)
+    if (cie->personality_at)
         clear_personality(cie, (uint8_t *)out->data);
     if (!sound)
         return;
@@ -59,12 +65,12 @@ static uint32_t add_cie(struct cutter *cutter, const struct ur_fde *fde)
 {
     UR_TEXT(bytes);
     copy_cie(&fde->cie, !fde->damage, &bytes);
-    uint32_t *number = ur_dict_get(&cutter->cie_numbers, bytes.data, bytes.size);
+    uint32_t *number = ur_dict_get(&cutter->cie_numbers, ur_text_string(&bytes), bytes.size);
     if (number)
         return *number;
     number = ur_arena_alloc(cutter->arena, sizeof *number);
     *number = (uint32_t)cutter->cie_count++;
-    ur_dict_put(&cutter->cie_numbers, bytes.data, bytes.size, number);
+    ur_dict_put(&cutter->cie_numbers, ur_text_string(&bytes), bytes.size, number);
     cutter->cies =
         ur_reserve(cutter->cies, &cutter->cie_capacity, cutter->cie_count, sizeof *cutter->cies);
     cutter->cies[*number] =
