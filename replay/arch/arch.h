@@ -61,7 +61,7 @@ struct ur_arch {
     size_t (*format)(const uint8_t *code, size_t size, uint64_t file_vaddr, uint8_t mode,
                      struct ur_text *text);
     /* The mode of the instruction at `code + at`, judged from the bytes around it. Needed for a
-     * sampled pc, since perf records no status register. `file_vaddr` is that of `code`, as above.
+     * sampled pc, since perf records no status register. `file_vaddr` is the instruction's.
      * NULL where there is only one mode. */
     uint8_t (*guess_mode)(const uint8_t *code, size_t size, size_t at, uint64_t file_vaddr);
 

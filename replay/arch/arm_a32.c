@@ -39,7 +39,7 @@ static void miscellaneous(struct ur_arm_decoding *d, uint32_t word)
     else if (operation == 1 && kind >= 1 && kind <= 3)
         ur_arm_branch_register(d, kind == 3, ur_arm_reg(word, RM));
     else
-        ur_arm_clobber(d, word, RD);
+        ur_arm_clobber_optional(d, word, RD);
 }
 
 /* swp, and the exclusive and ordered accesses */
@@ -47,7 +47,7 @@ static void synchronisation(struct ur_arm_decoding *d, uint32_t word)
 {
     static const uint8_t sizes[] = {4, 8, 1, 2};
     uint32_t size = sizes[ur_bits(word, 22, 21)];
-    ur_arm_clobber(d, word, RD);
+    ur_arm_clobber_optional(d, word, RD);
     if (!ur_bit(word, 20))
         ur_arm_transfer(d, ur_arm_transfer_of(false, UR_NO_REG, ur_arm_reg(word, RN), size));
     else if (size == 8)

@@ -17,24 +17,43 @@ struct pattern {
 
 /* The first that matches counts. */
 static const struct pattern words[] = {
-    {0xffffffff, 0x00000000, 0}, /* a gap, or data */
-    {0xfff00000, 0x00000000, 0}, /* small numbers in a literal pool */
-    {0xfff00000, 0xfff00000, 0},  {0x0ffffff0, 0x012fff10, 10}, /* bx */
-    {0xffff0000, 0xe92d0000, 2}, /* push and pop, which Thumb has too */
-    {0xffff0000, 0xe8bd0000, 2},  {0xd000f800, 0xd000f000, -7}, /* Thumb's bl */
-    {0xff000000, 0xe1000000, 6}, /* ARM's commonest: mov, cmp, add, ldr, str */
-    {0xfe000000, 0xe2000000, 6},  {0xff000000, 0xe5000000, 6},
-    {0xff000000, 0xe7000000, 0}, /* in Thumb, a branch backwards */
-    {0xfeff0000, 0xeaff0000, 8}, /* near b and bl */
-    {0xfefe0000, 0xea000000, 5},  {0xf0000000, 0xe0000000, 2},
-    {0x0fff8000, 0x0aff8000, 7},                               /* near conditional branches */
-    {0x0ffff000, 0x0a000000, 6},  {0x0def0000, 0x01a00000, 4}, /* conditional mov */
-    {0xfe000000, 0xf2000000, 0}, /* vector instructions and preloads */
-    {0xfe000000, 0xf4000000, 0},  {0x0e000e00, 0x0c000a00, 1}, /* conditional floating point */
-    {0x0f000e00, 0x0e000a00, 1},  {0xf0000000, 0xf0000000, -5},
-    {0xe0000000, 0x00000000, -1}, /* eq and ne */
-    {0xff000000, 0x46000000, -7}, /* Thumb's mov */
-    {0x00000000, 0x00000000, -3},
+    /* Gaps, and small numbers in literal pools. */
+    {0xfff00000, 0x00000000, 0},
+    {0xfff00000, 0xfff00000, 0},
+    /* Unmistakable: Thumb's "bx pc" in a linker's stub; ARM's bx, and its jump to a literal. */
+    {0x0000ffff, 0x00004778, -40},
+    {0x0ffffff0, 0x012fff10, 12},
+    {0xfffffffb, 0xe51ff000, 12},
+    /* push and pop, whose upper half also begins Thumb's. */
+    {0xffff0000, 0xe92d0000, 3},
+    {0xffff0000, 0xe8bd0000, 2},
+    /* ARM's preloads, near branches back, and commonest instructions: mov, cmp, add, ldr, str. */
+    {0xff70f000, 0xf550f000, 5},
+    {0x0eff8000, 0x0aff8000, 8},
+    {0xff000000, 0xe1000000, 6},
+    {0xfe000000, 0xe2000000, 6},
+    {0xff000000, 0xe5000000, 6},
+    /* Thumb's bl, and its floating point. */
+    {0xd000f800, 0xd000f000, -7},
+    {0x0e00fc00, 0x0a00ec00, -5},
+    /* ARM's floating point, which a run of Thumb's resembles when it is off by two. */
+    {0xfc000e00, 0xec000a00, 1},
+    {0xfc000000, 0xec000000, -3},
+    /* ARM's near branches forward, and the rest of what is unconditional. */
+    {0x0ffff000, 0x0a000000, 5},
+    {0xfefe0000, 0xea000000, 2},
+    {0xff000000, 0xe0000000, 3},
+    {0xf0000000, 0xe0000000, 1},
+    /* ARM's conditional mov, and its vector instructions. */
+    {0x0def0000, 0x01a00000, 4},
+    {0xfe000000, 0xf2000000, 0},
+    {0xfe000000, 0xf4000000, 0},
+    /* Thumb's mov, and its other 32-bit instructions. */
+    {0xff000000, 0x46000000, -7},
+    {0xf0000000, 0xf0000000, -5},
+    /* In ARM these would have a condition: eq or ne, or a rarer one. */
+    {0xe0000000, 0x00000000, -1},
+    {0x00000000, 0x00000000, -2},
 };
 
 static int weigh(uint32_t word)
@@ -45,16 +64,13 @@ static int weigh(uint32_t word)
     return pattern->weight;
 }
 
-static bool ends_thumb(uint32_t half)
-{
-    return half == 0x4770 || half >> 8 == 0xbd || half == 0xbf00; /* bx lr, pop {pc}, nop */
-}
-
-/* Whether a function may well end with this word. */
+/* Whether the mode may well change after this word: a return, a PLT's jump, padding, "bx pc". */
 static bool is_end(uint32_t word)
 {
-    return word == 0 || word == 0xe12fff1e || (word & 0xffff8000) == 0xe8bd8000 ||
-           word == 0xe320f000 || ends_thumb(word >> 16);
+    uint32_t half = word >> 16;
+    bool arm = word == 0xe12fff1e || word >> 12 == 0xe5bcf || (word & 0xffff8000) == 0xe8bd8000;
+    bool thumb = half == 0x4770 || half >> 8 == 0xbd || half == 0xbf00;
+    return arm || thumb || word == 0 || (word & 0xffff) == 0x4778;
 }
 
 /* What is left of `sum` on the other side of the boundary that follows `word`. */
@@ -72,7 +88,7 @@ static uint32_t word_at(const uint8_t *code, size_t at)
 
 uint8_t ur_arm_guess_mode(const uint8_t *code, size_t size, size_t at, uint64_t file_vaddr)
 {
-    if ((file_vaddr + at) % 4 != 0 || size < 4 || at > size - 4)
+    if (file_vaddr % 4 != 0 || size < 4 || at > size - 4)
         return UR_MODE_THUMB;
     int before = 0, after = 0;
     for (size_t i = at - UR_MIN(at & ~(size_t)3, (size_t)REACH); i < at; i += 4)

@@ -137,7 +137,7 @@ bool ur_arm_coprocessor(struct ur_arm_decoding *d, uint32_t word)
         return true;
     if (ur_bit(word, 25)) {
         if (reads && ur_bit(word, 4)) /* mrc, vmov, vmrs */
-            ur_arm_clobber(d, word, 12);
+            ur_arm_clobber_optional(d, word, 12);
     } else if (ur_bits(word, 24, 21) == 0) {
         return false;
     } else if (ur_bits(word, 24, 21) != 2) {

@@ -1,5 +1,6 @@
 /* What the ARM and Thumb decoders share. Both work from the bits, by the encoding classes of the
  * Arm manual: the class says which fields are written, so some undefined encodings decode too.
+ * Nothing is promised of those that the manual calls unpredictable, which compilers do not emit.
  *
  * They treat the pc as any other destination, and ur_arm_decode derives the flow from that. A
  * `word` in Thumb has the first halfword on top, where many fields lie as they do in ARM. */
@@ -35,11 +36,16 @@ static inline uint32_t ur_arm_rotate(uint32_t value, uint32_t right)
     return value >> right | value << (-right & 31);
 }
 
-/* Clobbers the register in a field where 15 means none. */
 static inline void ur_arm_clobber(struct ur_arm_decoding *d, uint32_t word, unsigned low)
 {
+    ur_emit_clobber(d->insn, ur_arm_reg(word, low));
+}
+
+/* For a field where 15 means no register. */
+static inline void ur_arm_clobber_optional(struct ur_arm_decoding *d, uint32_t word, unsigned low)
+{
     if (ur_arm_reg(word, low) != UR_ARM_PC)
-        ur_emit_clobber(d->insn, ur_arm_reg(word, low));
+        ur_arm_clobber(d, word, low);
 }
 
 /* rd = rn `alu` value, and rd = rn `alu` rm */

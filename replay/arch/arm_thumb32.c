@@ -13,12 +13,12 @@ static void exclusive_or_table(struct ur_arm_decoding *d, uint32_t word)
             ur_arm_transfer_of(false, UR_NO_REG, ur_arm_reg(word, RN), size);
         transfer.offset = plain_word ? 4 * ur_bits(word, 7, 0) : 0;
         ur_arm_transfer(d, transfer);
-        ur_arm_clobber(d, word, plain_word ? RD : RM);
+        ur_arm_clobber_optional(d, word, plain_word ? RD : RM);
     } else if (!plain_word && ur_bits(word, 7, 5) == 0) { /* tbb, tbh */
         ur_emit_clobber(d->insn, UR_ARM_PC);
     } else {
         ur_arm_clobber(d, word, RT);
-        ur_arm_clobber(d, word, RD);
+        ur_arm_clobber_optional(d, word, RD);
     }
 }
 
@@ -45,8 +45,9 @@ static enum ur_arm_alu alu_of(uint32_t word)
     static const enum ur_arm_alu operations[16] = {
         [0] = UR_ARM_AND, [1] = UR_ARM_BIC, [8] = UR_ARM_ADD, [13] = UR_ARM_SUB};
     uint32_t operation = ur_bits(word, 24, 21);
+    bool compares = operation % 4 == 0 || operation == 13; /* and, eor, add, sub */
     if (ur_arm_reg(word, RD) == 15)
-        return UR_ARM_COMPARE;
+        return compares && ur_bit(word, 20) ? UR_ARM_COMPARE : UR_ARM_OTHER;
     if (ur_arm_reg(word, RN) == 15)
         return operation == 2 ? UR_ARM_MOV : operation == 3 ? UR_ARM_MVN : UR_ARM_OTHER;
     return operations[operation];
@@ -57,7 +58,7 @@ static bool shifted_register(struct ur_arm_decoding *d, uint32_t word)
     if ((word & 0x70f0) == 0) /* no shift */
         ur_arm_alu_register(d, alu_of(word), ur_arm_reg(word, RD), ur_arm_reg(word, RN),
                             ur_arm_reg(word, RM));
-    else
+    else if (alu_of(word) != UR_ARM_COMPARE)
         ur_arm_clobber(d, word, RD);
     return !ur_bit(word, 15);
 }
@@ -175,7 +176,7 @@ bool ur_arm_thumb32(struct ur_arm_decoding *d, uint32_t word)
     case 0xfb: /* products; the long ones have two destinations */
         ur_arm_clobber(d, word, RD);
         if (ur_bit(word, 23))
-            ur_arm_clobber(d, word, RT);
+            ur_arm_clobber_optional(d, word, RT);
         return true;
     default:
         if (ur_bit(word, 15))

@@ -53,8 +53,10 @@ struct ur_insn {
     uint8_t op_count;
     uint8_t target_mode; /* the mode at `target` */
     uint8_t next_mode;   /* the mode of the next instruction; carries the state of an IT block */
-    uint64_t target;     /* a file address */
-    uint64_t clobbers;   /* registers left with unknown values, after the operations */
+    /* A file address. x86's call to the next instruction counts as a push, since it is how code
+     * reads its pc; but it may call a function that never returns, so it has a target too. */
+    uint64_t target;
+    uint64_t clobbers; /* registers left with unknown values, after the operations */
     struct ur_op ops[UR_MAX_INSN_OPS];
 };
 

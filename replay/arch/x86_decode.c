@@ -261,6 +261,11 @@ static bool model_data(struct decoding *d)
         return d->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
                d->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
                d->operands[1].imm.value.u == 0;
+    case ZYDIS_MNEMONIC_BTC: /* a bit number in a register can reach beyond the operand */
+    case ZYDIS_MNEMONIC_BTR:
+    case ZYDIS_MNEMONIC_BTS:
+        return d->operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+               d->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
     case ZYDIS_MNEMONIC_PUSH:
         return model_push(d, whole_reg(d, &d->operands[0]), width);
     case ZYDIS_MNEMONIC_PUSHF:
@@ -325,12 +330,15 @@ static void model_relative(struct decoding *d, uint64_t file_vaddr)
 {
     uint64_t distance = d->zydis.raw.imm[0].value.u;
     uint64_t target = ur_arch_wrap(d->machine->arch, file_vaddr + d->zydis.length + distance);
+    if (d->word_size == 4 && d->zydis.operand_width == 16)
+        target = (uint16_t)target;
     if (d->zydis.mnemonic != ZYDIS_MNEMONIC_CALL) {
         ur_emit_branch(d->insn, UR_FLOW_JUMP, target);
         d->insn->conditional = d->zydis.mnemonic != ZYDIS_MNEMONIC_JMP;
     } else if (distance != 0) {
         ur_emit_branch(d->insn, UR_FLOW_CALL, target);
-    } else { /* reads the pc */
+    } else {
+        d->insn->target = target;
         model_push(d, UR_NO_REG, d->zydis.operand_width / 8U);
     }
 }

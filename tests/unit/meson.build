@@ -2,7 +2,9 @@ cmocka = dependency('cmocka')
 
 # A test named NAME is NAME_test.c, and the helpers listed for it.
 unit_tests = {
+  'arch': [],
   'base': [],
+  'decode': [],
   'doctor': [],
   'cfi': ['table_builder.c', 'elf_builder.c'],
   'exidx': ['table_builder.c', 'elf_builder.c'],
