@@ -125,7 +125,8 @@ static bool decode_arm(const struct plt *plt, const struct ur_section *section,
     uint32_t word = ur_cursor_u32(&code);
     if (word == 0xe59fc004) {
         /* ldr ip, 1f; add ip, ip, pc; ldr pc, [ip]; 1: .word */
-        if (ur_cursor_u32(&code) != 0xe08cc00f || ur_cursor_u32(&code) != 0xe59cf000)
+        uint32_t add = ur_cursor_u32(&code), load = ur_cursor_u32(&code);
+        if (add != 0xe08cc00f || load != 0xe59cf000)
             return false;
         slot += 4 + ur_cursor_u32(&code);
     } else {

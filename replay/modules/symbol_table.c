@@ -77,12 +77,40 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : UR_ORDER(a->mode, b->mode);
 }
 
+/* Deals the entries into buckets by address first, which leaves qsort only a few at a time. */
+static void sort_entries(struct ur_symbol_table *table)
+{
+    const struct ur_symbol_entry *entries = table->entries;
+    size_t count = table->count;
+    uint64_t lowest = UINT64_MAX, highest = 0;
+    for (size_t i = 0; i < count; i++) {
+        lowest = UR_MIN(lowest, entries[i].start);
+        highest = UR_MAX(highest, entries[i].start);
+    }
+    unsigned shift = 0;
+    while ((highest - lowest) >> shift > count)
+        shift++;
+    UR_AUTO_FREE uint32_t *next = ur_alloc(count + 2, sizeof *next);
+    for (size_t i = 0; i < count; i++)
+        next[((entries[i].start - lowest) >> shift) + 1]++;
+    for (size_t bucket = 1; bucket <= count; bucket++)
+        next[bucket] += next[bucket - 1];
+    struct ur_symbol_entry *sorted = ur_alloc(count, sizeof *sorted);
+    for (size_t i = 0; i < count; i++)
+        sorted[next[(entries[i].start - lowest) >> shift]++] = entries[i];
+    for (size_t bucket = 0, first = 0; bucket <= count; first = next[bucket++])
+        if (next[bucket] - first > 1)
+            qsort(sorted + first, next[bucket] - first, sizeof *sorted, compare_entries);
+    free(table->entries);
+    table->entries = sorted;
+}
+
 void ur_symbol_table_finish(struct ur_symbol_table *table)
 {
-    struct ur_symbol_entry *entries = table->entries;
     if (!table->count)
         return;
-    qsort(entries, table->count, sizeof *entries, compare_entries);
+    sort_entries(table);
+    struct ur_symbol_entry *entries = table->entries;
     uint32_t kept = 0;
     for (size_t i = 0; i < table->count; i++) {
         struct ur_symbol_entry entry = entries[i];

@@ -122,7 +122,7 @@ static void add_all_tables(struct ur_symbols *symbols, struct ur_module_state *s
 }
 
 /* The mapping symbol in force at an address: 'a', 't' or 'd'; or 0. */
-static char mark_at(const struct ur_symbols *symbols, uint64_t file_vaddr)
+static int mark_at(const struct ur_symbols *symbols, uint64_t file_vaddr)
 {
     const struct ur_symbol_entry *mark = ur_symbol_table_before(&symbols->marks, file_vaddr);
     return mark && file_vaddr < mark->end ? mark->name[1] : '\0';
@@ -196,7 +196,7 @@ bool ur_module_mode_at(struct ur_module *module, uint64_t file_vaddr, uint8_t *m
     if (module->elf_machine != EM_ARM)
         return false;
     ur_module_note_use(module, UR_USE_MODE, file_vaddr, 0);
-    char mark = mark_at(symbols_of(module), file_vaddr);
+    int mark = mark_at(symbols_of(module), file_vaddr);
     struct ur_symbol symbol;
     if (mark == 'a' || mark == 't')
         *mode = mark == 't' ? UR_MODE_THUMB : 0;

@@ -1,5 +1,7 @@
 cmocka = dependency('cmocka')
 
+module_helpers = ['elf_builder.c', 'module_lab.c']
+
 # A test named NAME is NAME_test.c, and the helpers listed for it.
 unit_tests = {
   'arch': [],
@@ -10,6 +12,9 @@ unit_tests = {
   'exidx': ['table_builder.c', 'elf_builder.c'],
   'expression': [],
   'subset': ['table_builder.c', 'elf_builder.c', 'libdw_oracle.c'],
+  'module_layout': module_helpers,
+  'module_search': module_helpers,
+  'names': module_helpers,
 }
 
 foreach name, helpers : unit_tests
