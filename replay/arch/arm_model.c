@@ -100,7 +100,7 @@ bool ur_arm_block_transfer(struct ur_arm_decoding *d, uint32_t word)
 {
     struct ur_transfer transfer = ur_arm_transfer_of(ur_bit(word, 20), 0, ur_arm_reg(word, 16), 4);
     transfer.count = 0;
-    for (uint8_t reg = 0; reg <= UR_ARM_PC; reg++)
+    for (uint8_t reg = 0; reg < 16; reg++)
         if (ur_bit(word, reg))
             transfer.regs[transfer.count++] = reg;
 

@@ -14,6 +14,7 @@ sources += files(
   'i386.c',
   'transfer.c',
   'x86_64.c',
+  'x86_data.c',
   'x86_decode.c',
   'x86_format.c',
 )

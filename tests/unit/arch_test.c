@@ -94,6 +94,14 @@ TEST(modes_are_told_apart_where_functions_meet)
     assert_int_equal(ur_arch_arm.guess_mode(code + 18, 30, 6, 0x1018), 0);
 }
 
+TEST(thumb_floating_point_is_not_taken_for_arm)
+{
+    /* nop, then vmul.f32 s15, s13, s15 four times off by two, as ARM would have it; then moves */
+    static const uint8_t code[] = "\0\xbf\x66\xee\xa7\x7a\x66\xee\xa7\x7a\x66\xee\xa7\x7a"
+                                  "\x66\xee\xa7\x7a\x04\x46\x0d\x46\x16\x46";
+    assert_int_equal(ur_arch_arm.guess_mode(code, sizeof code - 1, 20, 0x1014), UR_MODE_THUMB);
+}
+
 static void assert_format(const struct ur_arch *arch, uint8_t mode, const uint8_t *code,
                           size_t size, const char *expected)
 {
@@ -122,6 +130,7 @@ int main(void)
         cmocka_unit_test(trampolines_lead_to_the_kernels_frames),
         cmocka_unit_test(the_stack_tells_which_frame_a_sigpage_has),
         cmocka_unit_test(modes_are_told_apart_where_functions_meet),
+        cmocka_unit_test(thumb_floating_point_is_not_taken_for_arm),
         cmocka_unit_test(instructions_are_printed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,6 +140,7 @@ TEST(i386_means_what_the_manual_says)
         {"int $0x80", "cd 80", "system-call ?eax"},
         {"call *%gs:16", "65 ff 15 10 00 00 00", "indirect-call"},
         {"jmp .-0x2000", "e9 fb df ff ff", "jump fffff000"},
+        {"jmpw .-0x2000", "66 e9 fc df", "jump f000"},
     };
     assert_examples(&ur_arch_i386, 0, examples, UR_COUNT(examples));
 }
