@@ -1,3 +1,4 @@
 sources += files(
   'method.c',
+  'space.c',
 )

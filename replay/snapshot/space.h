@@ -54,6 +54,13 @@ struct ur_mapping {
     /* Anonymous code that lies where the file's code was mapped before, as when text is moved to
      * huge pages. It is described as that file, though it may be JIT code after a dlclose. */
     bool moved;
+    bool inaccessible; /* PROT_NONE */
+    /* It was opened inside inaccessible memory, as a thread's stack is, and `end` is its own end,
+     * even if the kernel has merged it with what lies above. */
+    bool guarded;
+    /* For anonymous data that lies where a file's code was: that file, to which `file_offset` then
+     * belongs. It becomes `moved` if it is made executable. Else NULL. */
+    struct ur_file *covered;
     /* These two are for executable mappings of files, and may be NULL. */
     const struct ur_origin *origin;
     /* A mapping of the same file that an exec has ended, at a lower address. perf 6.1 still holds
@@ -66,6 +73,8 @@ struct ur_space;
 /* Gives up the caller's hold on `space`, and returns a held space in which `mapping` (copied) has
  * replaced whatever it overlaps. */
 struct ur_space *ur_space_add(struct ur_space *space, const struct ur_mapping *mapping);
+/* The same, but with nothing from `start` up to `end`. */
+struct ur_space *ur_space_remove(struct ur_space *space, uint64_t start, uint64_t end);
 struct ur_space *ur_space_retain(struct ur_space *space);
 void ur_space_release(struct ur_space *space);
 
@@ -73,3 +82,4 @@ void ur_space_release(struct ur_space *space);
 const struct ur_mapping *ur_space_find(const struct ur_space *space, uint64_t address);
 /* The first mapping that ends above `address`, or NULL. Steps through a space. */
 const struct ur_mapping *ur_space_next(const struct ur_space *space, uint64_t address);
+size_t ur_space_count(const struct ur_space *space);
