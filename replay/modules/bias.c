@@ -76,21 +76,45 @@ static enum fit fit_segment(const struct ur_module *module, const struct ur_segm
     return best;
 }
 
-bool ur_module_bias(const struct ur_module *module, const struct ur_mapping *mapping,
-                    uint64_t *bias)
+/* How many of the file's segments are mapped where `bias` would put them. */
+static size_t segments_in_place(const struct ur_module *module, const struct ur_space *space,
+                                const struct ur_file *file, uint64_t bias)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const struct ur_segment *segment = &module->segments[i];
+        uint64_t address = bias + segment->file_vaddr;
+        const struct ur_mapping *mapping = ur_space_find(space, address);
+        count += mapping && mapping->file == file && mapping->executable == segment->executable &&
+                 mapping->file_offset + (address - mapping->start) == segment->file_offset;
+    }
+    return count;
+}
+
+bool ur_module_bias_in(const struct ur_module *module, const struct ur_space *space,
+                       const struct ur_mapping *mapping, uint64_t *bias)
 {
     enum fit best = FIT_NONE;
-    for (size_t i = 0; i < module->segment_count && best != FIT_EXACT; i++) {
+    for (size_t i = 0; i < module->segment_count; i++) {
         const struct ur_segment *segment = &module->segments[i];
         if (!segment->executable)
             continue;
         uint64_t candidate =
             mapping->start - mapping->file_offset + segment->file_offset - segment->file_vaddr;
         enum fit fit = fit_segment(module, segment, mapping, candidate);
-        if (fit > best) {
+        bool wins_tie = fit == best && fit != FIT_NONE && candidate != *bias &&
+                        segments_in_place(module, space, mapping->file, candidate) >
+                            segments_in_place(module, space, mapping->file, *bias);
+        if (fit > best || wins_tie) {
             best = fit;
             *bias = candidate;
         }
     }
     return best != FIT_NONE;
+}
+
+bool ur_module_bias(const struct ur_module *module, const struct ur_mapping *mapping,
+                    uint64_t *bias)
+{
+    return ur_module_bias_in(module, NULL, mapping, bias);
 }

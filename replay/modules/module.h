@@ -106,6 +106,11 @@ struct ur_module *ur_modules_adopt(struct ur_modules *modules, struct ur_file *f
 bool ur_module_bias(const struct ur_module *module, const struct ur_mapping *mapping,
                     uint64_t *bias);
 
+/* The same, and better where the mapping's space is at hand: lld can put two small executable
+ * segments in one page of the file, and only their neighbours tell those mappings apart. */
+bool ur_module_bias_in(const struct ur_module *module, const struct ur_space *space,
+                       const struct ur_mapping *mapping, uint64_t *bias);
+
 /* The file's bytes from `file_vaddr` to the end of their segment. For tables and data. */
 struct ur_region ur_module_data(const struct ur_module *module, uint64_t file_vaddr);
 /* Up to `size` bytes of an executable segment: fewer at its end, or where a fixture left the rest

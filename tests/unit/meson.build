@@ -12,6 +12,7 @@ unit_tests = {
   'exidx': ['table_builder.c', 'elf_builder.c'],
   'expression': [],
   'subset': ['table_builder.c', 'elf_builder.c', 'libdw_oracle.c'],
+  'linked': module_helpers,
   'module_layout': module_helpers,
   'module_search': module_helpers,
   'names': module_helpers,
