@@ -10,6 +10,14 @@ die() {
     exit 1
 }
 
+# Runs the command, and shows its output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
 is_ubuntu() {
     grep -Eqs '^ID(_LIKE)?=.*ubuntu' /etc/os-release
 }
@@ -41,7 +49,7 @@ refresh_package_lists() {
 }
 
 install_packages() {
-    apt_get install --yes --no-install-recommends --no-remove "$@" >/dev/null
+    quietly apt_get install --yes --no-install-recommends --no-remove "$@"
 }
 
 # need PURPOSE PACKAGE...: installs those that are missing, or ends the script.
@@ -73,9 +81,7 @@ want() {
 
 # configure FOLDER [MESON OPTION...]: sets the folder up, unless that has been done.
 configure() {
-    local log
-    [[ ! -f $1/build.ninja ]] || return 0
-    log=$(meson setup "$@" 2>&1) || die "meson setup failed:"$'\n'"$log"
+    [[ -f $1/build.ninja ]] || quietly meson setup "$@" || die "could not set up $1/"
 }
 
 # build FOLDER [MESON OPTION...]
