@@ -2,6 +2,7 @@
 table_helpers = files('../unit/elf_builder.c', '../unit/table_builder.c')
 fuzz_targets = {
   'cfi': table_helpers,
+  'elf': [],
   'exidx': table_helpers,
 }
 
