@@ -39,28 +39,31 @@ if host_arch in ['x86_64', 'i386', 'aarch64', 'arm']
 endif
 
 # libunwind for other architectures, where tools/foreign-workers has made a sysroot.
-foreign_compilers = {
-  'aarch64': 'aarch64-linux-gnu',
-  'arm': 'arm-linux-gnueabihf',
-  'i386': 'i686-linux-gnu',
+foreign_targets = {
+  # The compiler's prefix, and the name of Debian's folders.
+  'aarch64': ['aarch64-linux-gnu', 'aarch64-linux-gnu'],
+  'arm': ['arm-linux-gnueabihf', 'arm-linux-gnueabihf'],
+  'i386': ['i686-linux-gnu', 'i386-linux-gnu'],
 }
-fs = import('fs')
-foreach arch, triplet : foreign_compilers
-  sysroot = meson.project_build_root() / 'sysroots' / arch
-  if arch == host_arch or not fs.exists(sysroot / 'version')
+foreach arch, names : foreign_targets
+  usr = meson.project_build_root() / 'sysroots' / arch / 'usr'
+  folder = usr / 'lib' / names[1]
+  description = folder / 'pkgconfig/libunwind-generic.pc'
+  if arch == host_arch or not import('fs').exists(description)
     continue
   endif
+  version = run_command('sed', '-n', 's/^Version: *//p', description, check: true).stdout().strip()
   workers += custom_target(
     input: [libunwind_sources, worker_sources],
     output: 'unwind-replay-libunwind-' + arch,
     command: [
-      find_program(triplet + '-gcc'),
+      find_program(names[0] + '-gcc'),
       ['-std=c11', '-O2', '-g', '-Wall', '-Wextra', strict, '-static'],
-      ['-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64'],
-      '-DUR_LIBUNWIND_VERSION="@0@"'.format(run_command('cat', sysroot / 'version', check: true).stdout().strip()),
-      ['-I', meson.project_source_root(), '-isystem', sysroot / 'include'],
+      ['-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DUR_LIBUNWIND_VERSION="@0@"'.format(version)],
+      ['-I', meson.project_source_root(), '--sysroot', usr / '..'],
+      ['-isystem', usr / 'include' / names[1], '-isystem', usr / 'include'],
       ['-o', '@OUTPUT@', '@INPUT@'],
-      ['-L', sysroot / 'lib', '-lunwind-generic', '-lunwind', '-llzma', '-lz'],
+      ['-L', folder, '-lunwind-generic', '-lunwind', '-llzma', '-lz'],
     ],
     depend_files: [libunwind_headers, worker_headers],
     build_by_default: true,
