@@ -28,3 +28,27 @@ foreach name, helpers : unit_tests
     timeout: 120,
   )
 endforeach
+
+# These two start workers.
+scripted_backend = executable(
+  'scripted_backend',
+  'scripted_backend.c',
+  include_directories: root,
+  link_with: worker_library,
+)
+foreach name : ['crew', 'libraries']
+  test(
+    name,
+    executable(
+      name + '_test',
+      [name + '_test.c', 'crew_rig.c', 'table_builder.c', 'elf_builder.c'],
+      c_args: '-DSCRIPTED_BACKEND="@0@"'.format(scripted_backend.full_path()),
+      dependencies: [core, cmocka],
+    ),
+    depends: [workers, scripted_backend],
+    suite: 'unit',
+    protocol: 'tap',
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+    timeout: 120,
+  )
+endforeach
