@@ -15,6 +15,24 @@ static bool first_load(Elf *elf, GElf_Phdr *header)
     return false;
 }
 
+/* libdwfl takes the first PT_LOAD for the lowest. */
+static void put_lowest_load_first(Elf *elf)
+{
+    GElf_Phdr first, other;
+    int at = -1;
+    for (int i = 0; gelf_getphdr(elf, i, &other); i++) {
+        if (other.p_type != PT_LOAD || (at >= 0 && other.p_vaddr >= first.p_vaddr))
+            continue;
+        if (at < 0) {
+            at = i;
+        } else {
+            gelf_update_phdr(elf, at, &other);
+            gelf_update_phdr(elf, i, &first);
+        }
+        first = other;
+    }
+}
+
 /* To reach .debug_frame, libdw would unpack every debug section, which can take gigabytes. With
  * these hidden it asks for a debug file, and gets one that has .debug_frame alone. */
 static void hide_debug_sections(Elf *elf)
@@ -42,6 +60,7 @@ const struct ur_libdw_file *ur_libdw_file(struct ur_image *image)
         _exit(EXIT_FAILURE);
     file->elf = elf_memory(image->bytes, image->byte_count);
     hide_debug_sections(file->elf);
+    put_lowest_load_first(file->elf);
     GElf_Phdr load;
     if (first_load(file->elf, &load))
         file->base_vaddr = load.p_vaddr & -load.p_align;

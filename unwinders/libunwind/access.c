@@ -79,27 +79,35 @@ static bool is_unknown_code(struct ur_unw_access *access, unw_word_t address)
     return code && !code->image;
 }
 
-static bool read_word(struct ur_unw_access *access, unw_word_t address, unw_word_t *value)
+static bool read_stack(struct ur_unw_access *access, unw_word_t address, unw_word_t *value)
 {
     struct ur_job *job = access->job;
     uint64_t word = 0;
-    if (access->searching && ur_unw_read_tables(&access->tables, address, value))
+    bool found = access->mode == UR_UNW_PEEK ? ur_job_peek(job, address, sizeof *value, &word)
+                                             : ur_job_read(job, address, sizeof *value, &word);
+    *value = (unw_word_t)(word & job->pointer_mask);
+    return found;
+}
+
+static bool read_word(struct ur_unw_access *access, unw_word_t address, unw_word_t *value)
+{
+    struct ur_job *job = access->job;
+    const struct ur_unw_tables *tables = &access->tables;
+    if (access->searching &&
+        (ur_unw_read_index(tables, address, value) || ur_unw_read_tables(tables, address, value)))
         return true;
-    if (address - job->stack_address < job->stack_size || access->mode == UR_UNW_PEEK) {
-        bool found = access->mode == UR_UNW_PEEK ? ur_job_peek(job, address, sizeof *value, &word)
-                                                 : ur_job_read(job, address, sizeof *value, &word);
-        *value = (unw_word_t)(word & job->pointer_mask);
-        return found;
-    }
+    if (address - job->stack_address < job->stack_size || access->mode == UR_UNW_PEEK)
+        return read_stack(access, address, value);
+    /* Tables may share a segment with code. Once it has an entry, it reads code only at the pc. */
     if (access->step.table != UR_BY_GUESS && !is_at_pc(access, address) &&
-        ur_unw_read_tables(&access->tables, address, value))
+        ur_unw_read_tables(tables, address, value))
         return true;
-    /* In a small file the tables may lie just after the code. That read is noted to no harm. */
-    if (!is_unknown_code(access, address) && !ur_job_read(job, address, sizeof *value, &word))
-        return access->step.table != UR_BY_GUESS &&
-               ur_unw_read_tables(&access->tables, address, value);
+    access->stray_address = address;
+    uint64_t word = 0;
+    bool found = is_unknown_code(access, address) || ur_job_read(job, address, sizeof *value, &word);
     *value = (unw_word_t)word;
-    return true;
+    /* In a small file, the tables themselves may be that close to the pc. */
+    return found || (access->step.table != UR_BY_GUESS && ur_unw_read_tables(tables, address, value));
 }
 
 /* Writes come only from moving the pc to an alias and back, and are dropped. */
@@ -112,10 +120,7 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
         return 0;
     if (++access->calls > MAX_CALLS_IN_STEP)
         return -UNW_EUNSPEC;
-    if (read_word(access, address, value))
-        return 0;
-    access->failed_at = address;
-    return -UNW_EINVAL;
+    return read_word(access, address, value) ? 0 : -UNW_EINVAL;
 }
 
 static int access_register(unw_addr_space_t space, unw_regnum_t regnum, unw_word_t *value,

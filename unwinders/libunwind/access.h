@@ -22,7 +22,7 @@ struct ur_unw_access {
     bool searching;
     bool refused;
     unw_word_t looked_up_at;
-    unw_word_t failed_at; /* the step's last failed read, or 0 */
+    unw_word_t stray_address; /* the step's last read outside the dump and the tables, or 0 */
     uint32_t calls;       /* in this step */
 };
 

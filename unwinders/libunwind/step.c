@@ -1,6 +1,8 @@
 #include "unwinders/libunwind/step.h"
 
 #include <elf.h>
+#include <stdatomic.h>
+#include <string.h>
 
 /* An alias, from the top: the tag, whether it is a return address, the image, the offset in it. */
 enum { TAG = 0xd5, TAG_SHIFT = 56, KIND_SHIFT = 55, IMAGE_SHIFT = 34, CACHE_SIZE = 1 << 15 };
@@ -26,20 +28,32 @@ static bool is_alias(uint64_t address)
     return address >> TAG_SHIFT == TAG;
 }
 
+/* One of the guesses in 1.6 goes by a local variable that was never set. */
+__attribute__((noinline, no_sanitize("address"))) static void clear_stack(void)
+{
+    char room[1024];
+    explicit_bzero(room, sizeof room);
+}
+
 static int step_in_mode(struct ur_unw_walk *walk, enum ur_unw_mode mode)
 {
     struct ur_unw_access *access = &walk->access;
     access->mode = mode;
     access->pc = walk->pc;
     access->refused = false;
-    access->failed_at = 0;
+    access->stray_address = 0;
     access->calls = 0;
     /* A step from the cache makes no lookup. */
     access->step = (struct ur_step){.sp = walk->sp,
                                     .mark = ur_target_mark(&walk->cursor),
                                     .looked_up = mode == UR_UNW_ALIAS,
                                     .table = mode == UR_UNW_ALIAS ? UR_BY_CFI : UR_BY_GUESS};
-    return unw_step(&walk->cursor);
+    if (mode != UR_UNW_ALIAS)
+        clear_stack();
+    int status = unw_step(&walk->cursor);
+    /* A tail call would put the frame of unw_step above what was cleared. */
+    atomic_signal_fence(memory_order_seq_cst);
+    return status;
 }
 
 /* False, and nothing has changed, if no table has an entry for the pc. */
@@ -51,6 +65,7 @@ static bool step_at_alias(struct ur_unw_walk *walk, bool is_return, int *status)
     if (!code || !code->image)
         return false;
     const struct ur_image *image = code->image;
+    uint64_t real_start = code->bias + image->start_vaddr;
     uint64_t base = image->start_vaddr & ~UINT64_C(0xffff);
     uint64_t file_vaddr = walk->pc - code->bias;
     if ((image->end_vaddr - base) >> (IMAGE_SHIFT - 1) ||
@@ -63,6 +78,10 @@ static bool step_at_alias(struct ur_unw_walk *walk, bool is_return, int *status)
     access->tables = (struct ur_unw_tables){code->image, (unw_word_t)bias};
     unw_set_reg(&walk->cursor, UNW_REG_IP, (unw_word_t)(bias + file_vaddr));
     *status = step_in_mode(walk, UR_UNW_ALIAS);
+    /* Without an alias, a rule that points into the image would have read it. */
+    if (access->stray_address &&
+        access->stray_address + 8 - real_start < image->end_vaddr - image->start_vaddr + 8)
+        walk->spoilt = true;
     if (access->refused)
         unw_set_reg(&walk->cursor, UNW_REG_IP, walk->pc);
     return !access->refused;
@@ -107,7 +126,7 @@ int ur_unw_walk_step(struct ur_unw_walk *walk)
         walk->method = ur_target_method(&walk->cursor, &access->step);
     }
     /* A rule may compute from the pc. And libunwind stops if a step changes neither pc nor sp. */
-    if (walk->cached && (is_alias(walk->pc) || is_alias(walk->sp) || is_alias(access->failed_at) ||
+    if (walk->cached && (is_alias(walk->pc) || is_alias(walk->sp) || is_alias(access->stray_address) ||
                          status == -UNW_EBADFRAME ||
                          (status > 0 && walk->pc == old_pc && walk->sp == access->step.sp)))
         walk->spoilt = true;

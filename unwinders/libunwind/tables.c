@@ -33,14 +33,18 @@ static unw_word_t index_address(const struct ur_unw_tables *tables)
     return (tables->bias + (unw_word_t)tables->image->end_vaddr + 16) & ~(unw_word_t)7;
 }
 
-bool ur_unw_read_tables(const struct ur_unw_tables *tables, unw_word_t address, unw_word_t *value)
+bool ur_unw_read_index(const struct ur_unw_tables *tables, unw_word_t address, unw_word_t *value)
 {
     const struct ur_fde_index *index = tables->image->eh_frame_index;
     unw_word_t offset = address - index_address(tables);
-    if (index && offset <= index->count * ENTRY_SIZE - sizeof *value) {
-        memcpy(value, (const char *)index->entries + offset, sizeof *value);
-        return true;
-    }
+    if (!index || offset > index->count * ENTRY_SIZE - sizeof *value)
+        return false;
+    memcpy(value, (const char *)index->entries + offset, sizeof *value);
+    return true;
+}
+
+bool ur_unw_read_tables(const struct ur_unw_tables *tables, unw_word_t address, unw_word_t *value)
+{
     uint64_t word;
     if (!ur_image_read(tables->image, address - tables->bias, sizeof *value, &word))
         return false;

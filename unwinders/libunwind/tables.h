@@ -29,5 +29,6 @@ int ur_unw_search_debug_frame(const struct ur_unw_tables *tables,
                               const struct ur_debug_frame *section);
 int ur_unw_search_exidx(const struct ur_unw_tables *tables, const struct ur_unw_search *search);
 
-/* Serves the reads that follow from these. False for any address that is not the image's. */
+/* Serve the reads that follow: of the search table, and of the image. False for other addresses. */
+bool ur_unw_read_index(const struct ur_unw_tables *tables, unw_word_t address, unw_word_t *value);
 bool ur_unw_read_tables(const struct ur_unw_tables *tables, unw_word_t address, unw_word_t *value);
