@@ -108,7 +108,8 @@ static const struct ur_testimony *said(const struct scene *scene, size_t library
     const struct ur_testimony *testimony = &scene->sample.said[library];
     if (library == LIBDW || testimony->status != UR_BACKEND_UNAVAILABLE)
         return testimony;
-    assert_non_null(strstr(testimony->native, "./dev foreign"));
+    if (!strstr(testimony->native, "./dev foreign"))
+        fail_msg("%s", testimony->native);
     return NULL;
 }
 

@@ -1,7 +1,5 @@
 #include "unwinders/libunwind/access.h"
 
-#include <endian.h>
-
 enum {
     /* libunwind reads CFI a byte at a time, and sets no limit to an expression's steps. */
     MAX_CALLS_IN_STEP = 1 << 19,
@@ -176,5 +174,6 @@ unw_addr_space_t ur_unw_create_space(void)
                              .access_reg = access_register,
                              .access_fpreg = no_float_register,
                              .get_proc_name = no_name}};
-    return unw_create_addr_space(&accessors.known, __LITTLE_ENDIAN);
+    /* 1.6 refuses any valid byte order on ARM. The default is little-endian. */
+    return unw_create_addr_space(&accessors.known, 0);
 }
