@@ -31,9 +31,10 @@ static void set_up(void)
         tables_add_fde(&tables, tables_add_cie(&tables, BYTES("\x01\x00\x01\x78\x10\x0c\x07\x08")),
                        DW_EH_PE_absptr, 0x1000, 0x100, BYTES(""));
     tables_open(&tables);
-    struct ur_space *space = ur_space_add(
-        NULL, &(struct ur_mapping){
-                  .start = BASE, .end = BASE + TABLES_AT, .file = &tables.file, .executable = true});
+    struct ur_space *space = ur_space_add(NULL, &(struct ur_mapping){.start = BASE,
+                                                                     .end = BASE + TABLES_AT,
+                                                                     .file = &tables.file,
+                                                                     .executable = true});
     batch.modules = tables.modules;
     for (size_t i = 0; i < JOBS; i++) {
         snapshots[i] = (struct ur_snapshot){.arch = ur_arch_at(i), .space = space};

@@ -102,10 +102,12 @@ static bool read_word(struct ur_unw_access *access, unw_word_t address, unw_word
         return true;
     access->stray_address = address;
     uint64_t word = 0;
-    bool found = is_unknown_code(access, address) || ur_job_read(job, address, sizeof *value, &word);
+    bool found =
+        is_unknown_code(access, address) || ur_job_read(job, address, sizeof *value, &word);
     *value = (unw_word_t)word;
     /* In a small file, the tables themselves may be that close to the pc. */
-    return found || (access->step.table != UR_BY_GUESS && ur_unw_read_tables(tables, address, value));
+    return found ||
+           (access->step.table != UR_BY_GUESS && ur_unw_read_tables(tables, address, value));
 }
 
 /* Writes come only from moving the pc to an alias and back, and are dropped. */

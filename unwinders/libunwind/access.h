@@ -23,7 +23,7 @@ struct ur_unw_access {
     bool refused;
     unw_word_t looked_up_at;
     unw_word_t stray_address; /* the step's last read outside the dump and the tables, or 0 */
-    uint32_t calls;       /* in this step */
+    uint32_t calls;           /* in this step */
 };
 
 unw_addr_space_t ur_unw_create_space(void);

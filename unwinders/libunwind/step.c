@@ -126,8 +126,8 @@ int ur_unw_walk_step(struct ur_unw_walk *walk)
         walk->method = ur_target_method(&walk->cursor, &access->step);
     }
     /* A rule may compute from the pc. And libunwind stops if a step changes neither pc nor sp. */
-    if (walk->cached && (is_alias(walk->pc) || is_alias(walk->sp) || is_alias(access->stray_address) ||
-                         status == -UNW_EBADFRAME ||
+    if (walk->cached && (is_alias(walk->pc) || is_alias(walk->sp) ||
+                         is_alias(access->stray_address) || status == -UNW_EBADFRAME ||
                          (status > 0 && walk->pc == old_pc && walk->sp == access->step.sp)))
         walk->spoilt = true;
     return status;
