@@ -6,6 +6,7 @@
 #include "unwinders/libdw/session.h"
 
 /* It came with 0.188. Without it, no frame but the first has an sp or registers to show. */
+// NOLINTNEXTLINE(readability-redundant-declaration)
 extern int dwfl_frame_reg(Dwfl_Frame *state, unsigned regno, Dwarf_Word *val) __attribute__((weak));
 
 enum { LABELS = 1 << 16 };

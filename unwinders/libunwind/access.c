@@ -149,6 +149,7 @@ static int no_dynamic_info(unw_addr_space_t space, unw_word_t *address, void *ar
     return -UNW_ENOINFO;
 }
 
+// NOLINTBEGIN(readability-non-const-parameter): libunwind sets these signatures
 static int no_float_register(unw_addr_space_t space, unw_regnum_t regnum, unw_fpreg_t *value,
                              int write, void *arg)
 {
@@ -162,6 +163,7 @@ static int no_name(unw_addr_space_t space, unw_word_t address, char *name, size_
     (void)space, (void)address, (void)name, (void)size, (void)offset, (void)arg;
     return -UNW_ENOINFO;
 }
+// NOLINTEND(readability-non-const-parameter)
 
 unw_addr_space_t ur_unw_create_space(void)
 {

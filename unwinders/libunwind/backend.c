@@ -7,6 +7,7 @@
 
 /* libunwind blocks all signals around each of its locks, at several system calls a frame. No
  * handler here calls it, and the watchdog's signal must get through. */
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
     (void)how, (void)set, (void)old;
@@ -17,6 +18,7 @@ int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
     return sigprocmask(how, set, old);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 static void finish(struct ur_job *job, int status)
 {

@@ -53,7 +53,7 @@ static const void *map_description(int fd)
     return map_and_close(fd, fstat(fd, &status) ? 0 : (uint64_t)status.st_size);
 }
 
-static void describe(struct image *image, const struct ur_wire_image *description, uint8_t *bytes)
+static void describe(struct image *image, const struct ur_wire_image *description, void *bytes)
 {
     image->description = description;
     image->segments = (const void *)(description + 1);
@@ -61,7 +61,7 @@ static void describe(struct image *image, const struct ur_wire_image *descriptio
     image->eh_frame_index = (struct ur_fde_index){
         .size = sizeof(struct ur_fde_index),
         .entries = description->index_offset
-                       ? (const void *)(bytes + description->index_offset)
+                       ? (const void *)((char *)bytes + description->index_offset)
                        : (const void *)(image->kept + description->kept_count),
         .count = description->index_count,
         .base = description->index_base,
@@ -107,26 +107,26 @@ struct ur_image *ur_image_get(uint32_t module, uint32_t job, uint64_t address)
     return &image->shown;
 }
 
-const struct ur_debug_frame *ur_image_debug_frame(struct ur_image *shown, uint32_t job,
+const struct ur_debug_frame *ur_image_debug_frame(struct ur_image *image, uint32_t job,
                                                   uint64_t address)
 {
-    struct image *image = (struct image *)shown;
+    struct image *own = (struct image *)image;
     int fds[UR_WIRE_MAX_FDS] = {-1, -1};
-    if (!image->asked_for_debug_frame)
+    if (!own->asked_for_debug_frame)
         ur_worker_ask(UR_WIRE_DEBUG_FRAME, job, address, fds);
-    image->asked_for_debug_frame = true;
+    own->asked_for_debug_frame = true;
     if (fds[0] >= 0) {
         const struct ur_wire_debug_frame *header = map_description(fds[0]);
         const struct ur_wire_index_entry *entries = (const void *)(header + 1);
-        image->debug_frame_index = (struct ur_fde_index){.size = sizeof(struct ur_fde_index),
-                                                         .entries = entries,
-                                                         .count = (size_t)header->index_count};
-        image->debug_frame = (struct ur_debug_frame){.size = sizeof(struct ur_debug_frame),
-                                                     .bytes = entries + header->index_count,
-                                                     .byte_count = (size_t)header->size,
-                                                     .index = &image->debug_frame_index};
+        own->debug_frame_index = (struct ur_fde_index){.size = sizeof(struct ur_fde_index),
+                                                       .entries = entries,
+                                                       .count = (size_t)header->index_count};
+        own->debug_frame = (struct ur_debug_frame){.size = sizeof(struct ur_debug_frame),
+                                                   .bytes = entries + header->index_count,
+                                                   .byte_count = (size_t)header->size,
+                                                   .index = &own->debug_frame_index};
     }
-    return image->debug_frame.bytes ? &image->debug_frame : NULL;
+    return own->debug_frame.bytes ? &own->debug_frame : NULL;
 }
 
 static bool has_bytes(const struct ur_wire_segment *segment, uint64_t file_vaddr, size_t size)
@@ -175,12 +175,12 @@ static bool read_bytewise(struct image *image, uint64_t file_vaddr, size_t size,
     return loaded;
 }
 
-bool ur_image_read(struct ur_image *shown, uint64_t file_vaddr, size_t size, uint64_t *value)
+bool ur_image_read(struct ur_image *image, uint64_t file_vaddr, size_t size, uint64_t *value)
 {
-    struct image *image = (struct image *)shown;
-    const uint8_t *bytes = find_bytes(image, file_vaddr, 8);
+    struct image *own = (struct image *)image;
+    const uint8_t *bytes = find_bytes(own, file_vaddr, 8);
     if (!bytes || size >= 9)
-        return size < 9 && read_bytewise(image, file_vaddr, size, value);
+        return size < 9 && read_bytewise(own, file_vaddr, size, value);
     memcpy(value, bytes, 8);
     *value = le64toh(*value);
     if (size < 8)
@@ -196,14 +196,14 @@ static bool is_kept(const struct image *image, uint64_t file_vaddr)
     return false;
 }
 
-enum ur_code_read ur_image_read_code(struct ur_image *shown, uint64_t file_vaddr, size_t size,
+enum ur_code_read ur_image_read_code(struct ur_image *image, uint64_t file_vaddr, size_t size,
                                      uint64_t *value)
 {
-    const struct image *image = (const struct image *)shown;
-    if (!is_loaded(image, file_vaddr, true))
+    const struct image *own = (const struct image *)image;
+    if (!is_loaded(own, file_vaddr, true))
         return UR_CODE_ABSENT;
-    for (size_t i = 0; image->description->partial && i < size; i++)
-        if (!is_kept(image, file_vaddr + i) && is_loaded(image, file_vaddr + i, true))
+    for (size_t i = 0; own->description->partial && i < size; i++)
+        if (!is_kept(own, file_vaddr + i) && is_loaded(own, file_vaddr + i, true))
             return UR_CODE_LEFT_OUT;
-    return ur_image_read(shown, file_vaddr, size, value) ? UR_CODE_READ : UR_CODE_ABSENT;
+    return ur_image_read(image, file_vaddr, size, value) ? UR_CODE_READ : UR_CODE_ABSENT;
 }

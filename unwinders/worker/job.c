@@ -79,19 +79,19 @@ static const struct ur_wire_place *find_place(struct job *job, uint64_t address)
     return answer;
 }
 
-const struct ur_code *ur_job_find_code(struct ur_job *shown, uint64_t address)
+const struct ur_code *ur_job_find_code(struct ur_job *job, uint64_t address)
 {
-    struct job *job = (struct job *)shown;
-    if (address >= job->code.start && address < job->code.end)
-        return &job->code;
-    const struct ur_wire_place *place = find_place(job, address);
+    struct job *own = (struct job *)job;
+    if (address >= own->code.start && address < own->code.end)
+        return &own->code;
+    const struct ur_wire_place *place = find_place(own, address);
     if (!place || place->kind == UR_WIRE_NO_CODE)
         return NULL;
-    job->code = (struct ur_code){
-        .size = sizeof job->code, .start = place->start, .end = place->end, .bias = place->bias};
+    own->code = (struct ur_code){
+        .size = sizeof own->code, .start = place->start, .end = place->end, .bias = place->bias};
     if (place->kind == UR_WIRE_MODULE_CODE)
-        job->code.image = ur_image_get(place->module, job->index, address);
-    return &job->code;
+        own->code.image = ur_image_get(place->module, own->index, address);
+    return &own->code;
 }
 
 const struct ur_debug_frame *ur_job_find_debug_frame(struct ur_job *job, uint64_t address)
@@ -108,17 +108,17 @@ static bool is_in_dump(const struct ur_job *job, uint64_t address, size_t size)
     return size <= 8 && offset < job->stack_size && size <= job->stack_size - offset;
 }
 
-bool ur_job_peek(const struct ur_job *shown, uint64_t address, size_t size, uint64_t *value)
+bool ur_job_peek(const struct ur_job *job, uint64_t address, size_t size, uint64_t *value)
 {
-    const struct job *job = (const struct job *)shown;
-    if (!is_in_dump(shown, address, size))
+    const struct job *own = (const struct job *)job;
+    if (!is_in_dump(job, address, size))
         return false;
-    size_t offset = (size_t)(address - shown->stack_address);
-    for (size_t at = offset; job->kept && at < offset + size; at++)
-        if (!(job->kept[at / 8] >> (at % 8) & 1))
+    size_t offset = (size_t)(address - job->stack_address);
+    for (size_t at = offset; own->kept && at < offset + size; at++)
+        if (!(own->kept[at / 8] >> (at % 8) & 1))
             return false;
     /* The client leaves room after the dump for a load of fixed size. */
-    memcpy(value, job->stack + offset, 8);
+    memcpy(value, own->stack + offset, 8);
     *value = le64toh(*value);
     if (size < 8)
         *value &= (UINT64_C(1) << (8 * size)) - 1;
@@ -154,12 +154,12 @@ static bool read_with_care(struct job *job, uint64_t address, size_t size, uint6
     return !failed;
 }
 
-bool ur_job_read(struct ur_job *shown, uint64_t address, size_t size, uint64_t *value)
+bool ur_job_read(struct ur_job *job, uint64_t address, size_t size, uint64_t *value)
 {
-    struct job *job = (struct job *)shown;
-    if (shown->logging || !ur_job_peek(shown, address, size, value))
-        return read_with_care(job, address, size, value);
-    job->steps_without_read = 0;
+    struct job *own = (struct job *)job;
+    if (job->logging || !ur_job_peek(job, address, size, value))
+        return read_with_care(own, address, size, value);
+    own->steps_without_read = 0;
     return true;
 }
 
@@ -173,25 +173,25 @@ static bool repeats(const struct job *job, uint64_t pc, uint64_t sp)
     return mark->pc == pc && mark->sp == sp;
 }
 
-bool ur_job_add_frame(struct ur_job *shown, uint64_t pc, uint64_t sp, enum ur_job_method method)
+bool ur_job_add_frame(struct ur_job *job, uint64_t pc, uint64_t sp, enum ur_job_method method)
 {
-    struct job *job = (struct job *)shown;
-    struct ur_wire_result *result = job->room.result;
+    struct job *own = (struct job *)job;
+    struct ur_wire_result *result = own->room.result;
     if (result->frame_count == UR_WIRE_JOB_FRAMES ||
-        ++job->steps_without_read > MAX_STEPS_WITHOUT_READ || repeats(job, pc, sp))
+        ++own->steps_without_read > MAX_STEPS_WITHOUT_READ || repeats(own, pc, sp))
         result->flags |= UR_WIRE_ENDLESS;
     if (result->flags & UR_WIRE_ENDLESS)
         return false;
-    job->room.frames[result->frame_count++] = (struct ur_wire_frame){pc, sp, (uint64_t)method};
+    own->room.frames[result->frame_count++] = (struct ur_wire_frame){pc, sp, (uint64_t)method};
     result->flags &= ~(uint32_t)UR_WIRE_READ_FAILED;
     return true;
 }
 
-void ur_job_start_over(struct ur_job *shown)
+void ur_job_start_over(struct ur_job *job)
 {
-    struct job *job = (struct job *)shown;
-    *job->room.result = (struct ur_wire_result){0};
-    job->steps_without_read = 0;
+    struct job *own = (struct job *)job;
+    *own->room.result = (struct ur_wire_result){0};
+    own->steps_without_read = 0;
 }
 
 void ur_job_finish(struct ur_job *job, enum ur_job_outcome outcome, const char *words)
