@@ -1,1 +1,1 @@
-libdw_sources = files('backend.c', 'files.c', 'session.c')
+libdw_sources = files('backend.c', 'files.c', 'heap.c', 'session.c')
