@@ -1,0 +1,13 @@
+sources += files(
+  'attr.c',
+  'features.c',
+  'header.c',
+  'input.c',
+  'merge.c',
+  'reader.c',
+  'record.c',
+  'scan.c',
+  'survey.c',
+  'unpack.c',
+  'writer.c',
+)

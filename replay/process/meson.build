@@ -1,0 +1,11 @@
+sources += files(
+  'export.c',
+  'extract.c',
+  'files.c',
+  'machine.c',
+  'memory.c',
+  'recording.c',
+  'sample.c',
+  'synthesize.c',
+  'tasks.c',
+)

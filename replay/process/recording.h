@@ -7,6 +7,9 @@
  * leaves something to read is reported to `warner`, which must outlive the source. */
 struct ur_source *ur_recording_open(const char *path, const struct ur_warner *warner,
                                     struct ur_error *error);
+struct ur_perf_limits;
+struct ur_source *ur_recording_open_within(const char *path, const struct ur_perf_limits *limits,
+                                           const struct ur_warner *warner, struct ur_error *error);
 
 /* Adds a perf.data that holds only the sample that `source`, a recording, gave last, with the
  * FORK, COMM and MMAP records of its process and that one's ancestors. */

@@ -1,0 +1,196 @@
+#include "replay/perfdata/scan.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <zstd.h>
+
+#include "replay/perfdata/survey.h"
+
+enum { BUFFER_SIZE = 512 << 10 };
+
+/* DAMAGED ends one input, with a warning; REFUSED ends all, with an error. */
+enum outcome { SOUND, DAMAGED, REFUSED };
+
+struct scan {
+    struct ur_perf_reader *reader;
+    struct ur_perf_survey survey;
+    struct ur_window window;
+
+    /* The compressed records of one input form one stream, which records straddle. */
+    ZSTD_DStream *stream;
+    struct ur_input *spill;
+    uint32_t spill_index;
+    uint64_t packed_size;
+    uint8_t *buffer; /* what comes after the spill's end */
+    size_t filled, surveyed;
+};
+
+/* The size of what follows a record without being counted in it. */
+static uint64_t payload_size(const struct ur_perf_record *record)
+{
+    struct ur_cursor body = record->body;
+    if (record->type == UR_PERF_TRACING_DATA)
+        return ur_cursor_u32(&body);
+    return record->type == UR_PERF_AUXTRACE ? ur_cursor_u64(&body) : 0;
+}
+
+static bool start_stream(struct scan *scan)
+{
+    if (!scan->spill) {
+        UR_TEXT(name);
+        ur_text_printf(&name, "%s (decompressed)", scan->reader->name);
+        scan->spill = ur_spill_create(name.data, scan->survey.error);
+        if (!scan->spill)
+            return false;
+        scan->spill_index = ur_perf_reader_add_input(scan->reader, scan->spill);
+        scan->buffer = ur_realloc(NULL, BUFFER_SIZE, 1);
+    }
+    scan->stream = ZSTD_createDStream();
+    return scan->stream || ur_fail(scan->survey.error, UR_ERROR_SYSTEM,
+                                   "%s: no memory to decompress it", scan->reader->name);
+}
+
+static bool spill_surveyed(struct scan *scan)
+{
+    if (!ur_spill_add(scan->spill, scan->buffer, scan->surveyed, scan->packed_size,
+                      &scan->reader->limits, scan->survey.error))
+        return false;
+    scan->filled -= scan->surveyed;
+    memmove(scan->buffer, scan->buffer + scan->surveyed, scan->filled);
+    scan->surveyed = 0;
+    return true;
+}
+
+static enum outcome survey_buffer(struct scan *scan)
+{
+    bool big_endian = scan->reader->big_endian;
+    while (scan->filled - scan->surveyed >= UR_PERF_RECORD_HEADER_SIZE) {
+        const uint8_t *bytes = scan->buffer + scan->surveyed;
+        struct ur_perf_record record;
+        if (!ur_perf_record_init(&record, bytes, big_endian))
+            return DAMAGED;
+        if (record.size > scan->filled - scan->surveyed)
+            break;
+        ur_perf_record_set_body(&record, bytes, big_endian);
+        if (!ur_perf_survey_add(&scan->survey, &record, scan->spill_index,
+                                scan->spill->size + scan->surveyed))
+            return REFUSED;
+        scan->surveyed += record.size;
+    }
+    return SOUND;
+}
+
+static enum outcome decompress(struct scan *scan, const struct ur_perf_record *record)
+{
+    if (!scan->stream && !start_stream(scan))
+        return REFUSED;
+    struct ur_cursor packed = record->body;
+    if (record->type == UR_PERF_COMPRESSED2)
+        packed = ur_cursor_slice(&packed, ur_cursor_u64(&packed));
+    if (packed.failed)
+        return DAMAGED;
+    scan->packed_size += record->size;
+
+    ZSTD_inBuffer in = {packed.bytes, packed.size, 0};
+    while (in.pos < in.size || scan->filled == BUFFER_SIZE) {
+        if (scan->filled == BUFFER_SIZE && !spill_surveyed(scan))
+            return REFUSED;
+        ZSTD_outBuffer out = {scan->buffer, BUFFER_SIZE, scan->filled};
+        if (ZSTD_isError(ZSTD_decompressStream(scan->stream, &out, &in)))
+            return DAMAGED;
+        scan->filled = out.pos;
+        enum outcome outcome = survey_buffer(scan);
+        if (outcome != SOUND)
+            return outcome;
+    }
+    return SOUND;
+}
+
+static bool is_text(const uint8_t *header)
+{
+    for (size_t i = 0; i < UR_PERF_RECORD_HEADER_SIZE; i++)
+        if (!isprint(header[i]) && !isspace(header[i]))
+            return false;
+    return true;
+}
+
+static enum outcome stop_at(const struct scan *scan, const struct ur_input *input, uint64_t offset,
+                            const char *fault)
+{
+    ur_warn(scan->reader->warner, "%s: byte %s: %s; reading the records before it", input->name,
+            UR_GROUPED(offset), fault);
+    return DAMAGED;
+}
+
+static enum outcome scan_records(struct scan *scan, uint32_t index,
+                                 const struct ur_perf_extent *data)
+{
+    const struct ur_input *input = scan->reader->inputs[index];
+    bool big_endian = scan->reader->big_endian;
+    uint64_t at = data->start;
+    while (data->end - at >= UR_PERF_RECORD_HEADER_SIZE) {
+        struct ur_perf_record record;
+        const uint8_t *bytes = ur_input_at(input, &scan->window, at, UR_PERF_RECORD_HEADER_SIZE);
+        if (!bytes)
+            break;
+        if (!ur_perf_record_init(&record, bytes, big_endian))
+            return stop_at(scan, input, at,
+                           is_text(bytes) ? "there is text where a record should be"
+                                          : "a record's header is damaged");
+        bytes = ur_input_at(input, &scan->window, at, record.size);
+        if (!bytes || record.size > data->end - at)
+            break;
+        ur_perf_record_set_body(&record, bytes, big_endian);
+        uint64_t payload = payload_size(&record);
+        if (payload > data->end - at - record.size)
+            break;
+        if (payload)
+            scan->survey.run_is_open = false;
+
+        if (record.type == UR_PERF_COMPRESSED || record.type == UR_PERF_COMPRESSED2) {
+            enum outcome outcome = decompress(scan, &record);
+            if (outcome == DAMAGED)
+                return stop_at(scan, input, at, "a compressed record is damaged");
+            if (outcome == REFUSED)
+                return REFUSED;
+        } else if (!ur_perf_survey_add(&scan->survey, &record, index, at)) {
+            return REFUSED;
+        }
+        at += record.size + payload;
+    }
+    if (!data->is_cut && (at < data->end || scan->filled > scan->surveyed))
+        return stop_at(scan, input, at, "the last record is cut off");
+    return SOUND;
+}
+
+static bool scan_input(struct scan *scan, uint32_t index, const struct ur_perf_extent *data)
+{
+    scan->survey.run_is_open = false;
+    scan->survey.time = 0;
+    bool done = scan_records(scan, index, data) != REFUSED;
+    ZSTD_freeDStream(scan->stream);
+    scan->stream = NULL;
+    scan->filled = scan->surveyed;
+    return done && (!scan->spill || spill_surveyed(scan));
+}
+
+bool ur_perf_scan(struct ur_perf_reader *reader, const struct ur_perf_extent *data,
+                  struct ur_error *error)
+{
+    struct scan scan = {.reader = reader, .survey = {.reader = reader, .error = error}};
+    uint32_t count = (uint32_t)reader->input_count;
+    bool done = scan_input(&scan, 0, data);
+    for (uint32_t i = 1; done && i < count; i++)
+        done = scan_input(&scan, i, &(struct ur_perf_extent){.end = reader->inputs[i]->size});
+    done = done && ur_perf_survey_finish(&scan.survey);
+    if (done && scan.spill)
+        ur_input_map(scan.spill, &reader->limits);
+    for (size_t i = 0; i < reader->input_count; i++)
+        reader->size += reader->inputs[i]->size;
+    reader->size -= scan.packed_size;
+
+    free(scan.buffer);
+    ur_window_deinit(&scan.window);
+    ur_text_deinit(&scan.survey.first_fault);
+    return done;
+}

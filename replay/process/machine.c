@@ -1,0 +1,142 @@
+#include "replay/process/machine.h"
+
+#include "replay/perfdata/merge.h"
+
+enum { MOST_NAMES_SEARCHED = 4096 };
+
+/* What gives an architecture away in a recording that does not name it. The 64-bit ones come
+ * first, as their kernels also run the others' programs. */
+static const struct clue {
+    const char *arch;
+    uint64_t regs_mask; /* perf's default, if no other architecture shares it */
+    const char *path_parts[3];
+} clues[] = {
+    {"x86_64", 0xff0fff, {"/x86_64-linux-", "/ld-linux-x86-64.", "[vsyscall]"}},
+    {"aarch64", 0x1ffffffff, {"/aarch64-linux-", "/ld-linux-aarch64.", "/ld-musl-aarch64."}},
+    {"aarch64", 0x4001ffffffff, {0}}, /* with SVE's vector length */
+    {"arm", 0, {"/arm-linux-", "/ld-linux-armhf.", "[sigpage]"}},
+    {"i386", 0, {"/i386-linux-", "/ld-linux.so.2", "/ld-musl-i386."}},
+};
+
+static size_t clue_in_masks(const struct ur_perf_attrs *attrs)
+{
+    for (size_t i = 0; i < attrs->count; i++)
+        for (size_t clue = 0; clue < UR_COUNT(clues); clue++)
+            if (clues[clue].regs_mask && clues[clue].regs_mask == attrs->items[i]->regs_mask)
+                return clue;
+    return UR_COUNT(clues);
+}
+
+static size_t clue_in_path(const char *path, size_t best)
+{
+    for (size_t clue = 0; clue < best; clue++)
+        for (size_t i = 0; i < UR_COUNT(clues[clue].path_parts); i++)
+            if (clues[clue].path_parts[i] && strstr(path, clues[clue].path_parts[i]))
+                return clue;
+    return best;
+}
+
+static size_t clue_in_mappings(const struct ur_perf_reader *reader)
+{
+    struct ur_perf_merge merge = {.reader = reader};
+    struct ur_perf_record record;
+    size_t best = UR_COUNT(clues);
+    for (size_t seen = 0;
+         best && seen < MOST_NAMES_SEARCHED && ur_perf_merge_next(&merge, &record);) {
+        struct ur_perf_change change;
+        struct ur_perf_name name;
+        if ((record.type == UR_PERF_MMAP || record.type == UR_PERF_MMAP2) &&
+            ur_perf_read_change(&record, &change, &name)) {
+            best = clue_in_path(change.name, best);
+            seen++;
+        }
+    }
+    ur_perf_merge_deinit(&merge);
+    return best;
+}
+
+static const char *infer_arch(const struct ur_perf_reader *reader)
+{
+    size_t clue = clue_in_masks(&reader->attrs);
+    if (clue < UR_COUNT(clues))
+        return clues[clue].arch;
+    clue = clue_in_mappings(reader);
+    if (clue == UR_COUNT(clues))
+        return NULL;
+    ur_warn(reader->warner, "%s: names no architecture; guessing %s from the mapped files",
+            reader->name, clues[clue].arch);
+    return clues[clue].arch;
+}
+
+static enum ur_call_graph call_graph_of(const struct ur_perf_attr *attr)
+{
+    uint64_t type = attr->sample_type;
+    if (type & UR_PERF_HAS_REGS && type & UR_PERF_HAS_STACK)
+        return UR_CALL_GRAPH_DWARF;
+    if (type & UR_PERF_HAS_BRANCHES && attr->branch_type & UR_PERF_BRANCH_CALL_STACK)
+        return UR_CALL_GRAPH_LBR;
+    return type & UR_PERF_HAS_CHAIN ? UR_CALL_GRAPH_FP : UR_CALL_GRAPH_NONE;
+}
+
+static struct ur_event event_of(const struct ur_perf_attr *attr)
+{
+    bool is_exact = attr->type == UR_PERF_TYPE_SOFTWARE || attr->type == UR_PERF_TYPE_TRACEPOINT ||
+                    attr->type == UR_PERF_TYPE_BREAKPOINT;
+    return (struct ur_event){
+        .name = attr->name,
+        .call_graph = call_graph_of(attr),
+        .dump_size = attr->sample_type & UR_PERF_HAS_STACK ? attr->stack_size : 0,
+        .precise = is_exact ? 0 : attr->precise,
+        .by_frequency = attr->by_frequency,
+        .rate = attr->rate,
+    };
+}
+
+/* The kernel's own record has a symbol after the name, and its address as the file offset. */
+static struct ur_kernel_image kernel_image_of(const struct ur_perf_reader *reader,
+                                              const struct ur_perf_change *map)
+{
+    struct ur_kernel_image image = {
+        .name = map->name, .start = map->start, .end = map->end, .build_id = map->build_id};
+    size_t length = strlen(UR_KERNEL_NAME);
+    if (strncmp(map->name, UR_KERNEL_NAME, length) == 0) {
+        image.name = UR_KERNEL_NAME;
+        image.anchor = map->name[length] ? map->name + length : NULL;
+        image.anchor_address = map->file_offset;
+    }
+    if (!image.build_id.size)
+        image.build_id = ur_perf_features_build_id(&reader->features, image.name);
+    return image;
+}
+
+const struct ur_arch *ur_describe_machine(const struct ur_perf_reader *reader,
+                                          struct ur_arena *memory, struct ur_source_info *info)
+{
+    const char *arch_name = reader->features.arch ? reader->features.arch : infer_arch(reader);
+    const struct ur_arch *arch = arch_name ? ur_arch_by_name(arch_name) : NULL;
+    *info = (struct ur_source_info){
+        .arch_name = arch ? arch->name : arch_name,
+        .perf_version = reader->features.perf_version,
+        .kernel_release = reader->features.kernel_release,
+        .size = reader->size,
+        .sample_count = reader->sample_count,
+        .lost_records = reader->lost_records,
+        .lost_samples = reader->lost_samples,
+        .has_data_mappings = reader->has_data_mappings,
+        .event_count = reader->attrs.count,
+        .kernel_image_count = reader->kernel_map_count,
+    };
+
+    struct ur_event *events = ur_arena_alloc(memory, info->event_count * sizeof *events);
+    for (size_t i = 0; i < info->event_count; i++) {
+        events[i] = event_of(reader->attrs.items[i]);
+        info->has_data_mappings |= reader->attrs.items[i]->mmap_data;
+    }
+    info->events = events;
+    struct ur_kernel_image *images =
+        ur_arena_alloc(memory, info->kernel_image_count * sizeof *images);
+    for (size_t i = 0; i < info->kernel_image_count; i++)
+        images[i] = kernel_image_of(reader, &reader->kernel_maps[i]);
+    info->kernel_images = images;
+    return arch;
+}

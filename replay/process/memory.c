@@ -1,0 +1,135 @@
+#include "replay/process/memory.h"
+
+/* These bound the work of an exec and of a mapping. Past them a stale mapping goes unnoticed. */
+enum { MOST_BURIED = 2048, MOST_GHOSTS = 256 };
+
+static struct ur_file *code_file(const struct ur_mapping *mapping)
+{
+    return mapping->kind == UR_MAPPING_FILE && mapping->executable ? mapping->file
+                                                                   : mapping->covered;
+}
+
+/* The first of the pieces that lie under `mapping`, if all are one stretch of a file's code. */
+static const struct ur_mapping *code_under(const struct ur_space *space,
+                                           const struct ur_mapping *mapping)
+{
+    const struct ur_mapping *first = ur_space_find(space, mapping->start);
+    if (!first || !code_file(first))
+        return NULL;
+    for (const struct ur_mapping *piece = first; piece->end < mapping->end;) {
+        piece = ur_space_find(space, piece->end);
+        if (!piece || code_file(piece) != code_file(first) ||
+            piece->start - piece->file_offset != first->start - first->file_offset)
+            return NULL;
+    }
+    return first;
+}
+
+static bool cover_code(const struct ur_space *space, struct ur_mapping *mapping)
+{
+    const struct ur_mapping *code = code_under(space, mapping);
+    if (!code)
+        return false;
+    mapping->file_offset = code->file_offset + (mapping->start - code->start);
+    if (mapping->executable) {
+        mapping->kind = UR_MAPPING_FILE;
+        mapping->file = code_file(code);
+        mapping->moved = true;
+    } else {
+        mapping->covered = code_file(code);
+    }
+    return true;
+}
+
+/* A thread's stack is mapped inaccessible and then opened, all but its guard. The kernel reports
+ * areas after merging them, so the records for that and for later neighbours can run past its top.
+ * Adds the stack that `mapping` begins with, if any, and leaves `mapping` as the rest. */
+static void split_off_stack(struct ur_memory *memory, struct ur_mapping *mapping)
+{
+    const struct ur_mapping *old = ur_space_find(memory->space, mapping->start);
+    if (!old || old->kind != UR_MAPPING_ANONYMOUS || mapping->inaccessible)
+        return;
+    bool opened = old->inaccessible && old->start < mapping->start;
+    bool merged = old->guarded && old->start == mapping->start && old->end <= mapping->end;
+    if (!opened && !merged)
+        return;
+    struct ur_mapping stack = *mapping;
+    if (old->end < stack.end)
+        stack.end = old->end;
+    stack.guarded = true;
+    memory->space = ur_space_add(memory->space, &stack);
+    mapping->start = stack.end;
+}
+
+/* perf takes the lowest mapping of a file for its base. */
+static const struct ur_origin *find_stale(const struct ur_space *ghosts,
+                                          const struct ur_mapping *code)
+{
+    const struct ur_mapping *ghost = ur_space_next(ghosts, 0);
+    for (; ghost && ghost->start < code->start; ghost = ur_space_next(ghosts, ghost->end))
+        if (ghost->file == code->file)
+            return ghost->origin->start != code->origin->start ? ghost->origin : NULL;
+    return NULL;
+}
+
+static void overlap_ghosts(struct ur_memory *memory, const struct ur_mapping *mapping)
+{
+    const struct ur_mapping *ghost = ur_space_next(memory->ghosts, mapping->start);
+    if (!ghost || ghost->start >= mapping->end)
+        return;
+    memory->ghosts = ur_space_remove(memory->ghosts, mapping->start, mapping->end);
+    for (size_t i = 0; i < memory->haunted_count; i++) {
+        const struct ur_mapping *found = ur_space_find(memory->space, memory->haunted[i]);
+        if (!found || !found->stale)
+            continue;
+        struct ur_mapping code = *found;
+        code.stale = find_stale(memory->ghosts, &code);
+        if (code.stale != found->stale)
+            memory->space = ur_space_add(memory->space, &code);
+    }
+}
+
+void ur_memory_map(struct ur_memory *memory, struct ur_mapping mapping)
+{
+    overlap_ghosts(memory, &mapping);
+    if (mapping.origin)
+        mapping.stale = find_stale(memory->ghosts, &mapping);
+    if (mapping.stale && memory->haunted_count < UR_MAX_HAUNTED)
+        memory->haunted[memory->haunted_count++] = mapping.start;
+    if (mapping.kind == UR_MAPPING_ANONYMOUS && !cover_code(memory->space, &mapping))
+        split_off_stack(memory, &mapping);
+    memory->space = ur_space_add(memory->space, &mapping);
+}
+
+void ur_memory_exec(struct ur_memory *memory)
+{
+    const struct ur_mapping *next = ur_space_next(memory->space, 0);
+    struct ur_mapping image = {0}; /* a file's mappings that lie side by side */
+    for (size_t seen = 0; next && seen < MOST_BURIED; seen++) {
+        if (next->file != image.file || next->start != image.end)
+            image = *next;
+        image.end = next->end;
+        if (!image.origin)
+            image.origin = next->origin;
+        next = ur_space_next(memory->space, next->end);
+        bool is_whole = !next || next->file != image.file || next->start != image.end;
+        if (is_whole && image.origin && ur_space_count(memory->ghosts) < MOST_GHOSTS)
+            memory->ghosts = ur_space_add(memory->ghosts, &image);
+    }
+    ur_space_release(memory->space);
+    *memory = (struct ur_memory){.ghosts = memory->ghosts};
+}
+
+struct ur_memory ur_memory_fork(const struct ur_memory *parent)
+{
+    ur_space_retain(parent->space);
+    ur_space_retain(parent->ghosts);
+    return *parent;
+}
+
+void ur_memory_deinit(struct ur_memory *memory)
+{
+    ur_space_release(memory->space);
+    ur_space_release(memory->ghosts);
+    *memory = (struct ur_memory){0};
+}
