@@ -54,7 +54,8 @@ static void send_packet(struct ur_cursor *input, uint8_t shape)
 
     struct ur_wire_message question, answer;
     int fds[UR_WIRE_MAX_FDS];
-    if (!ur_wire_receive(sockets[0], &question, NULL) || !ur_answer(&batch, sockets[0], &question))
+    if (!ur_wire_receive(sockets[0], &question, NULL) ||
+        ur_answer(&batch, sockets[0], &question) != UR_ANSWERED)
         return;
     check(ur_wire_receive(sockets[1], &answer, fds) && answer.type == question.type);
     check(fds[0] < 0 || answer.place.kind == UR_WIRE_MODULE_CODE);

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "tests/unit/crew_rig.h"
@@ -452,6 +453,23 @@ TEST(a_result_depends_on_its_sample_alone)
         ur_space_release(spaces[i]);
 }
 
+TEST(a_lack_of_descriptors_is_not_held_against_a_library)
+{
+    SCENE(scene, &ur_arch_x86_64);
+    open_with_inner(&scene, BYTES(""));
+    struct rig_sample unmapped = scene.sample;
+    unmapped.snapshot.space = NULL;
+    rig_run(&scene.rig, &unmapped, 1, false);
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, before.rlim_max}), 0);
+    run(&scene);
+    setrlimit(RLIMIT_NOFILE, &before);
+    assert_int_equal(scene.sample.said[LIBDW].status, UR_BACKEND_UNAVAILABLE);
+    run(&scene);
+    expect_both(&scene, whole_stack);
+}
+
 TEST(libdw_is_loaded_from_the_folder_that_is_named)
 {
     Dl_info own;
@@ -494,6 +512,7 @@ int main(void)
         cmocka_unit_test(a_cie_without_rules_is_endless_for_libdw),
         cmocka_unit_test(a_sampled_pc_does_not_spoil_an_equal_return_address),
         cmocka_unit_test(a_result_depends_on_its_sample_alone),
+        cmocka_unit_test(a_lack_of_descriptors_is_not_held_against_a_library),
         cmocka_unit_test(libdw_is_loaded_from_the_folder_that_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -52,3 +52,23 @@ foreach name : ['crew', 'libraries']
     timeout: 120,
   )
 endforeach
+
+test(
+  'installed-backend',
+  find_program('with-installed-backend'),
+  args: [
+    meson.project_build_root(),
+    executable(
+      'installed_backend_test',
+      ['installed_backend_test.c', 'crew_rig.c'],
+      dependencies: [core, cmocka],
+    ),
+    cc.cmd_array(),
+    get_option('b_sanitize') == 'none' ? [] : '-fsanitize=' + get_option('b_sanitize'),
+  ],
+  depends: workers,
+  suite: 'unit',
+  protocol: 'tap',
+  env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+  timeout: 120,
+)

@@ -118,11 +118,12 @@ static size_t open_debug_frame(struct ur_module *module, int *fds)
     return 1;
 }
 
-bool ur_answer(const struct ur_batch *batch, int socket, const struct ur_wire_message *question)
+enum ur_answered ur_answer(const struct ur_batch *batch, int socket,
+                           const struct ur_wire_message *question)
 {
     if (question->type < UR_WIRE_PLACE || question->type > UR_WIRE_DEBUG_FRAME ||
         question->number >= batch->count)
-        return false;
+        return UR_NO_CONVERSATION;
     struct ur_module *module;
     struct ur_wire_message answer = {
         .type = question->type,
@@ -133,9 +134,11 @@ bool ur_answer(const struct ur_batch *batch, int socket, const struct ur_wire_me
         fd_count = open_image(module, fds);
     if (module && question->type == UR_WIRE_DEBUG_FRAME)
         fd_count = open_debug_frame(module, fds);
-    bool sent = ur_wire_send(socket, &answer, fds, fds[0] < 0 || fds[1] < 0 ? 0 : fd_count);
+    enum ur_answered outcome = UR_NO_DESCRIPTOR;
+    if (fds[0] >= 0 && fds[1] >= 0)
+        outcome = ur_wire_send(socket, &answer, fds, fd_count) ? UR_ANSWERED : UR_NO_CONVERSATION;
     for (size_t i = 0; i < fd_count; i++)
         if (fds[i] >= 0)
             close(fds[i]);
-    return sent;
+    return outcome;
 }

@@ -3,5 +3,11 @@
 
 #include "unwinders/client/batch.h"
 
-/* False if `question` is none, or the answer cannot be sent. */
-bool ur_answer(const struct ur_batch *batch, int socket, const struct ur_wire_message *question);
+enum ur_answered {
+    UR_ANSWERED,
+    UR_NO_CONVERSATION, /* that was no question, or the worker is not listening */
+    UR_NO_DESCRIPTOR,   /* to go on without the file would put the blame on the library */
+};
+
+enum ur_answered ur_answer(const struct ur_batch *batch, int socket,
+                           const struct ur_wire_message *question);

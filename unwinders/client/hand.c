@@ -15,7 +15,7 @@ enum {
 };
 
 /* Why a run is over. */
-enum ending { DONE, GONE, SILENT, GARBLED };
+enum ending { DONE, GONE, SILENT, GARBLED, STARVED };
 
 static struct ur_wire_output *output_of(const struct ur_hand *hand)
 {
@@ -46,6 +46,14 @@ void ur_hand_wake(struct ur_hand *hand)
     hand->images = 0;
 }
 
+/* On the rest of this batch. */
+static void give_up(struct ur_hand *hand, const char *reason)
+{
+    for (; ur_hand_is_busy(hand); hand->next++)
+        *next_testimony(hand) =
+            (struct ur_testimony){.status = UR_BACKEND_UNAVAILABLE, .native = reason};
+}
+
 static void begin_run(struct ur_hand *hand)
 {
     UR_TEXT(problem);
@@ -54,10 +62,7 @@ static void begin_run(struct ur_hand *hand)
         !hand->starting || ur_post_await(hand->post, &hand->process, hand->batch_memory, &problem);
     hand->starting = false;
     if (!ready) {
-        const char *words = ur_arena_strdup(hand->arena, ur_text_string(&problem));
-        for (; ur_hand_is_busy(hand); hand->next++)
-            *next_testimony(hand) =
-                (struct ur_testimony){.status = UR_BACKEND_UNAVAILABLE, .native = words};
+        give_up(hand, ur_arena_strdup(hand->arena, ur_text_string(&problem)));
         return;
     }
     output_of(hand)->begun = output_of(hand)->finished = 0;
@@ -130,6 +135,8 @@ static void end_run(struct ur_hand *hand, enum ending ending)
         ending = GARBLED;
         ur_process_stop(&hand->process, NULL);
     }
+    if (ending == STARVED && ur_hand_is_busy(hand))
+        give_up(hand, "its files cannot be passed to it: out of descriptors or memory");
     if (ending != DONE && ur_hand_is_busy(hand))
         handle_loss(hand, &collector, ending, &words);
     if (ur_hand_is_busy(hand))
@@ -145,6 +152,14 @@ static void note_progress(struct ur_hand *hand)
     }
 }
 
+static void answer(struct ur_hand *hand, const struct ur_wire_message *question)
+{
+    enum ur_answered outcome = ur_answer(hand->batch, hand->process.socket, question);
+    hand->images += question->type == UR_WIRE_IMAGE;
+    if (outcome != UR_ANSWERED)
+        end_run(hand, outcome == UR_NO_DESCRIPTOR ? STARVED : GARBLED);
+}
+
 void ur_hand_listen(struct ur_hand *hand)
 {
     struct ur_wire_message message;
@@ -153,11 +168,10 @@ void ur_hand_listen(struct ur_hand *hand)
         end_run(hand, GONE);
     else if (message.type == UR_WIRE_DONE)
         end_run(hand, DONE);
-    else if (++hand->questions > MAX_QUESTIONS ||
-             !ur_answer(hand->batch, hand->process.socket, &message))
+    else if (++hand->questions > MAX_QUESTIONS)
         end_run(hand, GARBLED);
     else
-        hand->images += message.type == UR_WIRE_IMAGE;
+        answer(hand, &message);
 }
 
 void ur_hand_note_silence(struct ur_hand *hand, uint32_t ms)

@@ -140,6 +140,7 @@ static void spawn(struct ur_process *process, const struct ur_launch *launch,
         ur_wire_send(process->socket, &start, (int[]){batch->fd, process->output.fd}, 2);
     }
     close_ends(&channels, 1);
+    ur_shared_close(&process->output);
 }
 
 void ur_process_spawn(struct ur_process *process, const struct ur_launch *launch,
@@ -166,7 +167,7 @@ static int stop(struct ur_process *process)
         continue;
     close(process->socket);
     close(process->lifeline);
-    close(process->complaints);
+    close_if_open(process->complaints);
     process->pid = 0;
     return status;
 }
@@ -264,6 +265,8 @@ static enum ur_start take_greeting(struct ur_process *process, const struct ur_w
         stop(process);
         return UR_START_UNSUPPORTED;
     }
+    close(process->complaints);
+    process->complaints = -1;
     process->memory_at_start = private_memory(process->pid);
     return UR_START_READY;
 }

@@ -20,7 +20,7 @@ struct ur_process {
     pid_t pid;
     int socket;
     int lifeline;
-    int complaints; /* its standard error */
+    int complaints; /* its standard error, until it is ready */
     int spawn_errno;
     struct ur_shared output;
     uint64_t memory_at_start;

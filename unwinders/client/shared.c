@@ -24,11 +24,18 @@ bool ur_shared_init(struct ur_shared *shared, size_t size, bool workers_may_writ
     return true;
 }
 
+void ur_shared_close(struct ur_shared *shared)
+{
+    if (shared->fd >= 0)
+        close(shared->fd);
+    shared->fd = -1;
+}
+
 void ur_shared_deinit(struct ur_shared *shared)
 {
     if (shared->memory) {
         munmap(shared->memory, shared->size);
-        close(shared->fd);
+        ur_shared_close(shared);
     }
     *shared = (struct ur_shared){0};
 }

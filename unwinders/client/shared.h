@@ -13,4 +13,6 @@ struct ur_shared {
 
 /* False with errno set. */
 bool ur_shared_init(struct ur_shared *shared, size_t size, bool workers_may_write);
+/* Keeps the memory, which no further worker can then be given. */
+void ur_shared_close(struct ur_shared *shared);
 void ur_shared_deinit(struct ur_shared *shared);
