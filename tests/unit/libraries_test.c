@@ -453,6 +453,33 @@ TEST(a_result_depends_on_its_sample_alone)
         ur_space_release(spaces[i]);
 }
 
+/* More than one worker may take, and than there are descriptors by default. */
+TEST(thousands_of_files_and_processes_are_all_unwound)
+{
+    enum { COUNT = 2500 };
+    SCENE(scene, &ur_arch_x86_64);
+    scene.tables.in_debug_frame = true;
+    add_function(&scene.tables, MIDDLE, BYTES(""));
+    scene.tables.in_debug_frame = false;
+    add_function(&scene.tables, INNER, BYTES(""));
+    add_function(&scene.tables, OUTER, BYTES("\x07\x10"));
+    open_scene(&scene);
+    UR_AUTO_FREE struct ur_file *files = ur_alloc(COUNT, sizeof *files);
+    UR_AUTO_FREE struct rig_sample *samples = ur_alloc(COUNT, sizeof *samples);
+    for (int i = 0; i < COUNT; i++) {
+        ur_modules_adopt(scene.rig.modules, &files[i], scene.tables.module);
+        samples[i] = scene.sample;
+        samples[i].snapshot.pid = i / 3;
+        samples[i].snapshot.space = map_at(NULL, &files[i], BASE);
+    }
+    rig_run(&scene.rig, samples, COUNT, false);
+    for (int i = 0; i < COUNT; i++) {
+        scene.sample.said[LIBDW] = samples[i].said[LIBDW];
+        expect(&scene, LIBDW, whole_stack);
+        ur_space_release(samples[i].snapshot.space);
+    }
+}
+
 TEST(a_lack_of_descriptors_is_not_held_against_a_library)
 {
     SCENE(scene, &ur_arch_x86_64);
@@ -512,6 +539,7 @@ int main(void)
         cmocka_unit_test(a_cie_without_rules_is_endless_for_libdw),
         cmocka_unit_test(a_sampled_pc_does_not_spoil_an_equal_return_address),
         cmocka_unit_test(a_result_depends_on_its_sample_alone),
+        cmocka_unit_test(thousands_of_files_and_processes_are_all_unwound),
         cmocka_unit_test(a_lack_of_descriptors_is_not_held_against_a_library),
         cmocka_unit_test(libdw_is_loaded_from_the_folder_that_is_named),
     };
