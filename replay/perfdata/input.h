@@ -56,6 +56,17 @@ static inline const uint8_t *ur_input_at(const struct ur_input *input, struct ur
     return ur_window_fill(window, input, offset, (size_t)size);
 }
 
+/* Going from sample to sample is all cache misses, as each has a stack dump to step over. The next
+ * ones most likely have the size of that at `offset`, so their fields can be fetched early. */
+static inline void ur_input_prefetch(const struct ur_input *input, uint64_t offset, size_t size)
+{
+    enum { LINE = 64, FIELDS = 6 * LINE, AHEAD = 3 };
+    uint64_t ahead = offset + AHEAD * size - 8; /* a dump's true size comes after it */
+    if (size > 2 * FIELDS && ahead + FIELDS < input->view.size)
+        for (size_t at = 0; at < FIELDS; at += LINE)
+            __builtin_prefetch(input->view.bytes + ahead + at);
+}
+
 /* An empty file under $TMPDIR that has no name there, so nothing is ever left behind. */
 struct ur_input *ur_spill_create(const char *name, struct ur_error *error);
 /* `packed_size` is how many bytes were read to make all that the spill then holds. */

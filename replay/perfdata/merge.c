@@ -70,9 +70,11 @@ bool ur_perf_merge_next(struct ur_perf_merge *merge, struct ur_perf_record *reco
 
     merge->top_was_given = merge->heap_size && !merge->broken &&
                            (merge->heap->order == peeked || peek(merge, merge->heap, record));
-    if (merge->top_was_given)
-        merge->heap->start += record->size;
-    return merge->top_was_given;
+    if (!merge->top_was_given)
+        return false;
+    ur_input_prefetch(reader->inputs[merge->heap->input], merge->heap->start, record->size);
+    merge->heap->start += record->size;
+    return true;
 }
 
 void ur_perf_merge_deinit(struct ur_perf_merge *merge)

@@ -137,6 +137,7 @@ static enum outcome scan_records(struct scan *scan, uint32_t index,
             return stop_at(scan, input, at,
                            is_text(bytes) ? "there is text where a record should be"
                                           : "a record's header is damaged");
+        ur_input_prefetch(input, at, record.size);
         bytes = ur_input_at(input, &scan->window, at, record.size);
         if (!bytes || record.size > data->end - at)
             break;

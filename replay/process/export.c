@@ -25,7 +25,7 @@ static void write_kernel_image(struct ur_perf_writer *writer, const struct ur_ke
         .type = UR_PERF_MMAP,
         .misc = UR_PERF_MODE_KERNEL,
         .pid = -1,
-        .name = name.data,
+        .name = ur_text_string(&name),
         .start = image->start,
         .end = image->end,
         .file_offset = image->anchor_address,

@@ -39,7 +39,10 @@ static bool next_change(struct history *history)
 
 static struct history history_of(const struct ur_recording *recording)
 {
-    return (struct history){.merge = {.reader = recording->reader}, .end = recording->records_read};
+    /* The records of a process that ended long ago must not bring it back. */
+    bool is_known = ur_tasks_process(&recording->tasks, recording->snapshot.pid) != NULL;
+    return (struct history){.merge = {.reader = recording->reader},
+                            .end = is_known ? recording->records_read : 0};
 }
 
 static void add_birth(struct lineage *lineage, struct birth birth)

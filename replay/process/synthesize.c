@@ -42,7 +42,8 @@ static void write_mapping(struct synthesis *synthesis, const struct ur_mapping *
     const struct ur_file *file = mapping->file;
     UR_TEXT(name);
     ur_text_printf(&name, "%s%s", file->path, file->deleted ? UR_DELETED_SUFFIX : "");
-    struct ur_perf_change change = change_of(synthesis->snapshot, UR_PERF_MMAP2, name.data);
+    const char *path = ur_text_string(&name);
+    struct ur_perf_change change = change_of(synthesis->snapshot, UR_PERF_MMAP2, path);
     change.start = mapping->start;
     change.end = mapping->end;
     change.file_offset = mapping->file_offset;
@@ -61,7 +62,7 @@ static void write_mapping(struct synthesis *synthesis, const struct ur_mapping *
         change.misc |= UR_PERF_MISC_MMAP_BUILD_ID;
     ur_perf_write_change(&synthesis->writer, &change);
     ur_perf_write_build_id(&synthesis->writer, UR_PERF_MODE_USER,
-                           ur_build_id_name(synthesis->kernel_arch, name.data, mapping->start),
+                           ur_build_id_name(synthesis->kernel_arch, path, mapping->start),
                            &file->build_id);
 }
 

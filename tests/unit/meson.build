@@ -6,6 +6,9 @@ module_helpers = ['elf_builder.c', 'module_lab.c']
 unit_tests = {
   'arch': [],
   'base': [],
+  'perfdata': [],
+  'recording': [],
+  'space': [],
   'decode': [],
   'doctor': [],
   'cfi': ['table_builder.c', 'elf_builder.c'],
