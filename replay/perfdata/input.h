@@ -57,8 +57,10 @@ static inline const uint8_t *ur_input_at(const struct ur_input *input, struct ur
 }
 
 /* Going from sample to sample is all cache misses, as each has a stack dump to step over. The next
- * ones most likely have the size of that at `offset`, so their fields can be fetched early. */
-static inline void ur_input_prefetch(const struct ur_input *input, uint64_t offset, size_t size)
+ * ones most likely have the size of that at `offset`, so their fields can be fetched early.
+ * GCC drops the calls of a function that does nothing else, unless it is inlined first. */
+__attribute__((always_inline)) static inline void ur_input_prefetch(const struct ur_input *input,
+                                                                    uint64_t offset, size_t size)
 {
     enum { LINE = 64, FIELDS = 6 * LINE, AHEAD = 3 };
     uint64_t ahead = offset + AHEAD * size - 8; /* a dump's true size comes after it */

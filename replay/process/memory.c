@@ -105,7 +105,8 @@ void ur_memory_exec(struct ur_memory *memory)
 {
     const struct ur_mapping *next = ur_space_next(memory->space, 0);
     struct ur_mapping image = {0}; /* a file's mappings that lie side by side */
-    for (size_t seen = 0; next && seen < MOST_BURIED; seen++) {
+    for (size_t seen = 0;
+         next && seen < MOST_BURIED && ur_space_count(memory->ghosts) < MOST_GHOSTS; seen++) {
         if (next->file != image.file || next->start != image.end)
             image = *next;
         image.end = next->end;
@@ -113,7 +114,7 @@ void ur_memory_exec(struct ur_memory *memory)
             image.origin = next->origin;
         next = ur_space_next(memory->space, next->end);
         bool is_whole = !next || next->file != image.file || next->start != image.end;
-        if (is_whole && image.origin && ur_space_count(memory->ghosts) < MOST_GHOSTS)
+        if (is_whole && image.origin)
             memory->ghosts = ur_space_add(memory->ghosts, &image);
     }
     ur_space_release(memory->space);
