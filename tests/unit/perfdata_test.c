@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <lzma.h>
 #include <stdlib.h>
+#include <zlib.h>
 #include <zstd.h>
 
 #include "tests/unit/recording_lab.h"
@@ -303,6 +304,61 @@ TEST(joins_a_deferred_chain)
     assert_int_equal(lab.sample.user_chain.pcs[1], 0x20);
 }
 
+TEST(reads_an_lbr_call_stack)
+{
+    const struct event *event = &(struct event){.type = 0x820, .branch_type = 0x800};
+    UR_TEXT(body);
+    UR_TEXT(data);
+    UR_TEXT(file);
+    WORDS(&body, 3, -512, 0x10, 0xbad, 2, 0x20, 0x1, 0, 0x30, 0x2, 0);
+    record(&data, event, 9, &body);
+    wrap(&file, event, false, &data);
+    LAB(lab);
+    assert_true(lab_open(&lab, file.data, file.size) && lab_next(&lab, 0));
+    assert_int_equal(lab.sample.event->call_graph, UR_CALL_GRAPH_LBR);
+    assert_int_equal(lab.sample.user_chain.count, 3);
+    assert_memory_equal(lab.sample.user_chain.pcs, ((uint64_t[]){0x10, 0x20, 0x30}), 24);
+}
+
+TEST(reads_past_4_gib_without_a_mapping)
+{
+    const struct event *event = &usual;
+    const uint64_t hole = UINT64_C(5) << 30;
+    UR_TEXT(body);
+    UR_TEXT(file);
+    usual_file(&file, 1, true);
+    WORDS(&body, hole);
+    record(&file, event, UR_PERF_AUXTRACE, &body);
+    int fd = memfd_create("recording", 0);
+    assert_true(ur_write_all(fd, file.data, file.size) && lseek(fd, hole, SEEK_CUR) > 0);
+    ur_text_cut(&file, 0);
+    sample(&file, event, 2, 1);
+    assert_true(ur_write_all(fd, file.data, file.size));
+
+    struct ur_perf_limits limits = ur_perf_default_limits;
+    limits.mapped_size = 0;
+    LAB(lab);
+    lab.limits = &limits;
+    assert_true(lab_open_fd(&lab, fd));
+    expect_samples(&lab, 2);
+}
+
+TEST(reads_gzip_members_one_after_another)
+{
+    UR_TEXT(file);
+    usual_file(&file, 6000, false);
+    int fd = memfd_create("recording", 0);
+    for (size_t half = file.size / 2, at = 0; at < file.size; at += half) {
+        gzFile member = gzdopen(dup(fd), "w1");
+        assert_int_equal(gzwrite(member, file.data + at, half), half);
+        assert_int_equal(gzclose(member), Z_OK);
+    }
+    LAB(lab);
+    assert_true(lab_open_fd(&lab, fd));
+    expect_samples(&lab, 6000);
+    assert_int_equal(lab.warnings.size, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -315,6 +371,9 @@ int main(void)
         cmocka_unit_test(merges_the_files_of_a_folder),
         cmocka_unit_test(survives_a_change_of_size),
         cmocka_unit_test(joins_a_deferred_chain),
+        cmocka_unit_test(reads_an_lbr_call_stack),
+        cmocka_unit_test(reads_past_4_gib_without_a_mapping),
+        cmocka_unit_test(reads_gzip_members_one_after_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
