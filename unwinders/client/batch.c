@@ -4,7 +4,9 @@
 
 enum {
     MAX_LIKELY = 64,
-    MAX_OUTLINED = 512, /* mappings; the rest of a space is one range */
+    /* Mappings of one space, and of all in a batch. What is left of a space is one range. */
+    MAX_OUTLINED = 512,
+    MAX_OUTLINED_IN_BATCH = 2048,
     /* A worker loads 8 bytes at a time. */
     STACK_SLACK = 8,
     MAX_JOB_BYTES = UR_MAX_DUMP + STACK_SLACK + UR_MAX_DUMP / 8 + 8 +
@@ -16,7 +18,7 @@ _Static_assert((int)UR_WIRE_REGISTERS == (int)UR_MAX_REGS, "a job has all regist
 
 void ur_batch_clear(struct ur_batch *batch)
 {
-    batch->count = batch->bytes_used = batch->space_count = 0;
+    batch->count = batch->bytes_used = batch->space_count = batch->outlined = 0;
 }
 
 static bool holds_code(const struct ur_mapping *mapping)
@@ -94,7 +96,8 @@ static struct ur_wire_span add_outline(struct ur_batch *batch, const struct ur_s
     struct ur_wire_range *ranges = room(batch);
     uint32_t count = 0;
     const struct ur_mapping *mapping = ur_space_next(space, 0);
-    for (int seen = 0; mapping && seen < MAX_OUTLINED; seen++) {
+    uint32_t limit = UR_MIN(batch->outlined + MAX_OUTLINED, MAX_OUTLINED_IN_BATCH);
+    for (; mapping && batch->outlined < limit; batch->outlined++) {
         if (holds_code(mapping))
             ranges[count++] = (struct ur_wire_range){mapping->start, mapping->end};
         mapping = ur_space_next(space, mapping->end);

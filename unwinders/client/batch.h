@@ -14,6 +14,7 @@ struct ur_batch {
     const struct ur_space *spaces[UR_WIRE_MAX_JOBS];
     struct ur_wire_span outlines[UR_WIRE_MAX_JOBS];
     uint32_t space_count;
+    uint32_t outlined; /* how many mappings were gone through for them */
 };
 
 void ur_batch_clear(struct ur_batch *batch);

@@ -3,7 +3,14 @@
 #include <endian.h>
 #include <string.h>
 
+#include "replay/snapshot/method.h"
 #include "unwinders/worker/image.h"
+
+#define SAME_METHOD(name) ((int)UR_BY_##name == (int)UR_METHOD_##name)
+_Static_assert(SAME_METHOD(CONTEXT) && SAME_METHOD(CFI) && SAME_METHOD(EXIDX) &&
+                   SAME_METHOD(SIGNAL) && SAME_METHOD(LINK_REGISTER) && SAME_METHOD(CODE) &&
+                   SAME_METHOD(FRAME_POINTER) && SAME_METHOD(SCAN) && SAME_METHOD(GUESS),
+               "methods go over the wire as they are");
 
 enum {
     ANSWERS = 16,
