@@ -147,6 +147,26 @@ TEST(eh_frame_is_followed_with_or_without_its_header)
     }
 }
 
+TEST(the_tables_that_a_fixture_keeps_are_followed)
+{
+    static const uint64_t lookups[] = {INNER + 0x10, MIDDLE + 0x1f, OUTER + 0x2f};
+    for (size_t i = 0; ur_arch_at(i); i++) {
+        SCENE(scene, ur_arch_at(i));
+        open_with_inner(&scene, BYTES(""));
+        UR_CLEANUP(ur_subset_deinit) struct ur_subset subset;
+        UR_CLEANUP(ur_subset_layout_deinit) struct ur_subset_layout layout;
+        struct ur_error error;
+        tables_cut(&scene.tables, lookups, UR_COUNT(lookups), &subset);
+        assert_true(
+            ur_subset_lay_out(&subset, ur_arch_at(i)->word_size, EXIDX_AT, &layout, &error));
+        TABLES(cut, *ur_arch_at(i));
+        tables_open_layout(&cut, &layout, EXIDX_AT);
+        scene.space = scene.sample.snapshot.space = map_at(scene.space, &cut.file, BASE);
+        run(&scene);
+        expect_both(&scene, whole_stack);
+    }
+}
+
 TEST(debug_frame_is_followed_where_the_library_can)
 {
     for (size_t i = 0; ur_arch_at(i); i++) {
@@ -522,6 +542,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eh_frame_is_followed_with_or_without_its_header),
+        cmocka_unit_test(the_tables_that_a_fixture_keeps_are_followed),
         cmocka_unit_test(debug_frame_is_followed_where_the_library_can),
         cmocka_unit_test(only_libunwind_follows_exidx_and_the_thumb_bit_is_cleared),
         cmocka_unit_test(pointer_signatures_are_cleared),

@@ -56,6 +56,14 @@ foreach name : ['crew', 'libraries']
   )
 endforeach
 
+# Built here for the compiler's and the linter's sake. The test builds it as a user would.
+executable(
+  'frame-pointer-backend',
+  '../../examples/frame-pointer-backend.c',
+  c_args: strict,
+  include_directories: '../../unwinders/worker',
+  link_with: worker_library,
+)
 test(
   'installed-backend',
   find_program('with-installed-backend'),
