@@ -26,7 +26,7 @@ foreach name, helpers : unit_tests
     name,
     executable(name + '_test', name + '_test.c', helpers, dependencies: [core, cmocka]),
     suite: 'unit',
-    protocol: 'tap',
+    # Not protocol: 'tap'. cmocka 1.1.5 prints a skip as "not ok", which Meson takes for a failure.
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
     timeout: 120,
   )
@@ -50,7 +50,7 @@ foreach name : ['crew', 'libraries']
     ),
     depends: [workers, scripted_backend],
     suite: 'unit',
-    protocol: 'tap',
+    # Not protocol: 'tap'. cmocka 1.1.5 prints a skip as "not ok", which Meson takes for a failure.
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
     timeout: 120,
   )
@@ -79,7 +79,7 @@ test(
   ],
   depends: workers,
   suite: 'unit',
-  protocol: 'tap',
+  # Not protocol: 'tap'. cmocka 1.1.5 prints a skip as "not ok", which Meson takes for a failure.
   env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
   timeout: 120,
 )
