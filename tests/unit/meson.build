@@ -50,7 +50,6 @@ foreach name : ['crew', 'libraries']
     ),
     depends: [workers, scripted_backend],
     suite: 'unit',
-    # Not protocol: 'tap'. cmocka 1.1.5 prints a skip as "not ok", which Meson takes for a failure.
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
     timeout: 120,
   )
@@ -79,7 +78,6 @@ test(
   ],
   depends: workers,
   suite: 'unit',
-  # Not protocol: 'tap'. cmocka 1.1.5 prints a skip as "not ok", which Meson takes for a failure.
   env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
   timeout: 120,
 )
