@@ -112,7 +112,7 @@ TEST(endless_walks_are_cut_even_when_they_fill_the_output)
     for (size_t i = 0; i < UR_COUNT(samples); i++) {
         const struct ur_testimony *said = &samples[i].said[0];
         assert_true(said->status == UR_BACKEND_RAN && said->endless && !said->claims_success);
-        assert_int_equal(said->frame_count, i ? UR_MAX_FRAMES : 3);
+        assert_int_equal(said->frame_count, i ? UR_MAX_FRAMES : 7);
         assert_int_equal(said->log_count, said->frame_count);
     }
 }

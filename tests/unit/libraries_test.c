@@ -278,6 +278,15 @@ TEST(an_interrupted_pc_is_marked_and_looked_up_as_it_is)
     expect_both(&scene, "10001010 context, 10001100 signal, 10001230 cfi: ");
 }
 
+TEST(one_repeated_frame_is_not_an_endless_walk)
+{
+    SCENE(scene, &ur_arch_aarch64);
+    open_with_inner(&scene, BYTES(""));
+    scene.sample.stack[9] = BARE >> 8;
+    run(&scene);
+    expect(&scene, LIBUNWIND, "10001010 context, 10001320 cfi, 10001320 link-register: returned 0");
+}
+
 TEST(no_zero_frame_marks_the_end)
 {
     SCENE(scene, &ur_arch_x86_64);
@@ -551,6 +560,7 @@ int main(void)
         cmocka_unit_test(a_register_that_was_not_recorded_stays_unknown),
         cmocka_unit_test(guesses_are_marked_in_code_with_no_entry_and_with_no_file),
         cmocka_unit_test(an_interrupted_pc_is_marked_and_looked_up_as_it_is),
+        cmocka_unit_test(one_repeated_frame_is_not_an_endless_walk),
         cmocka_unit_test(no_zero_frame_marks_the_end),
         cmocka_unit_test(the_log_is_whole_even_when_caches_are_warm),
         cmocka_unit_test(a_division_that_overflows_crashes_both),

@@ -16,6 +16,8 @@ enum {
     ANSWERS = 16,
     /* Only a few frames in a row can have their return addresses in registers. */
     MAX_STEPS_WITHOUT_READ = 8,
+    /* Falling back on a stale link register gives a frame twice, and then the walk ends. */
+    MAX_REPEATS = 2,
 };
 
 struct job {
@@ -28,7 +30,7 @@ struct job {
     struct ur_code code; /* the last that was found */
     struct ur_wire_place answers[ANSWERS];
     uint32_t answer_count;
-    uint32_t steps_without_read;
+    uint32_t steps_without_read, repeats;
 };
 
 static void note(struct job *job, struct ur_wire_note entry)
@@ -185,7 +187,8 @@ bool ur_job_add_frame(struct ur_job *job, uint64_t pc, uint64_t sp, enum ur_job_
     struct job *own = (struct job *)job;
     struct ur_wire_result *result = own->room.result;
     if (result->frame_count == UR_WIRE_JOB_FRAMES ||
-        ++own->steps_without_read > MAX_STEPS_WITHOUT_READ || repeats(own, pc, sp))
+        ++own->steps_without_read > MAX_STEPS_WITHOUT_READ ||
+        (repeats(own, pc, sp) && ++own->repeats > MAX_REPEATS))
         result->flags |= UR_WIRE_ENDLESS;
     if (result->flags & UR_WIRE_ENDLESS)
         return false;
@@ -198,7 +201,7 @@ void ur_job_start_over(struct ur_job *job)
 {
     struct job *own = (struct job *)job;
     *own->room.result = (struct ur_wire_result){0};
-    own->steps_without_read = 0;
+    own->steps_without_read = own->repeats = 0;
 }
 
 void ur_job_finish(struct ur_job *job, enum ur_job_outcome outcome, const char *words)
