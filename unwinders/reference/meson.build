@@ -1,0 +1,13 @@
+sources += files(
+  'apply.c',
+  'by_code.c',
+  'by_guess.c',
+  'by_scan.c',
+  'by_table.c',
+  'check.c',
+  'position.c',
+  'site.c',
+  'suspect.c',
+  'trace.c',
+  'walk.c',
+)

@@ -1,0 +1,90 @@
+#include "unwinders/code/code.h"
+
+#include "replay/modules/names.h"
+#include "unwinders/tables/tables.h"
+
+enum { MODE_WINDOW = 64, LONGEST_SWEEP = 1 << 16 };
+
+static bool has_variable_length(const struct ur_arch *arch)
+{
+    return arch->lr == UR_NO_REG;
+}
+
+uint32_t ur_code_alignment(const struct ur_code *code, uint8_t mode)
+{
+    if (has_variable_length(code->arch))
+        return 1;
+    return mode & UR_MODE_THUMB ? 2 : 4;
+}
+
+static struct ur_region instruction_bytes(const struct ur_code *code, struct ur_point point)
+{
+    return ur_module_code(code->module, point.file_vaddr,
+                          has_variable_length(code->arch) ? UR_MAX_INSN_SIZE : 4);
+}
+
+bool ur_code_decode(const struct ur_code *code, struct ur_point point, struct ur_insn *insn)
+{
+    struct ur_region bytes = instruction_bytes(code, point);
+    return bytes.size &&
+           code->arch->decode(bytes.bytes, (size_t)bytes.size, point.file_vaddr, point.mode, insn);
+}
+
+size_t ur_code_format(const struct ur_code *code, struct ur_point point, struct ur_text *text)
+{
+    struct ur_region bytes = instruction_bytes(code, point);
+    if (!bytes.size)
+        return 0;
+    return code->arch->format(bytes.bytes, (size_t)bytes.size, point.file_vaddr, point.mode, text);
+}
+
+uint8_t ur_code_mode_at(const struct ur_code *code, uint64_t file_vaddr)
+{
+    uint8_t mode = 0;
+    if (!code->arch->guess_mode || ur_module_mode_at(code->module, file_vaddr, &mode))
+        return mode;
+    size_t before = MODE_WINDOW;
+    while (before && !ur_module_is_code(code->module, file_vaddr - before))
+        before -= 4;
+    struct ur_region window =
+        ur_module_code(code->module, file_vaddr - before, before + MODE_WINDOW);
+    if (window.size <= before)
+        return 0;
+    return code->arch->guess_mode(window.bytes, (size_t)window.size, before, file_vaddr);
+}
+
+struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_vaddr,
+                                    const struct ur_row *row)
+{
+    if (row && row->table != UR_TABLE_EXIDX)
+        return (struct ur_function){{row->start, row->end}, true,
+                                    !(row->traits & UR_ROW_MID_FUNCTION)};
+    struct ur_symbol symbol;
+    bool named = ur_module_symbol_bounds(code->module, file_vaddr, &symbol);
+    if (named && symbol.sized)
+        return (struct ur_function){
+            {symbol.start, symbol.end}, true, !strstr(symbol.raw_name, ".cold")};
+    struct ur_function function = {0};
+    enum ur_table table;
+    ur_tables_find_range(code->module, code->arch, file_vaddr, &function.range, &table);
+    return function;
+}
+
+bool ur_code_splits_instruction(const struct ur_code *code, const struct ur_function *function,
+                                struct ur_point point)
+{
+    if (!has_variable_length(code->arch) || !function->bounded ||
+        point.file_vaddr - function->range.start > LONGEST_SWEEP)
+        return false;
+    struct ur_point at = {function->range.start, point.mode};
+    struct ur_insn insn;
+    while (at.file_vaddr < point.file_vaddr) {
+        if (!ur_code_decode(code, at, &insn))
+            return false;
+        /* glibc jumps over a lock prefix when there is only one thread. */
+        if (insn.flow == UR_FLOW_JUMP && insn.target == point.file_vaddr)
+            return false;
+        at = ur_point_after(at, &insn);
+    }
+    return at.file_vaddr != point.file_vaddr;
+}

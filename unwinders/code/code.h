@@ -1,0 +1,56 @@
+/* A module's instructions, and where its functions lie. All addresses are file addresses. */
+#pragma once
+
+#include "replay/arch/arch.h"
+#include "replay/modules/module.h"
+#include "unwinders/tables/row.h"
+
+struct ur_code {
+    struct ur_module *module;
+    const struct ur_arch *arch;
+};
+
+/* A place in the code. */
+struct ur_point {
+    uint64_t file_vaddr;
+    uint8_t mode;
+};
+
+struct ur_function {
+    struct ur_range range; /* it lies within this */
+    bool bounded;          /* the range holds nothing else */
+    bool enters_at_start;  /* callers arrive at the start of the range, unlike at a .cold part */
+};
+
+static inline bool ur_range_holds(struct ur_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
+static inline bool ur_insn_is_call(const struct ur_insn *insn)
+{
+    return insn->flow == UR_FLOW_CALL || insn->flow == UR_FLOW_INDIRECT_CALL;
+}
+
+static inline struct ur_point ur_point_after(struct ur_point point, const struct ur_insn *insn)
+{
+    return (struct ur_point){point.file_vaddr + insn->size, insn->next_mode};
+}
+
+/* No instruction starts at an address that is not a multiple of this. */
+uint32_t ur_code_alignment(const struct ur_code *code, uint8_t mode);
+
+bool ur_code_decode(const struct ur_code *code, struct ur_point point, struct ur_insn *insn);
+/* Adds the instruction as text and returns its size, or 0. */
+size_t ur_code_format(const struct ur_code *code, struct ur_point point, struct ur_text *text);
+
+/* The mode of the instruction at a sampled pc: from symbols, else from the bytes around it. */
+uint8_t ur_code_mode_at(const struct ur_code *code, uint64_t file_vaddr);
+
+/* The function around an address. `row` is the table's row there, or NULL if it has none. */
+struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_vaddr,
+                                    const struct ur_row *row);
+
+/* Whether decoding from the function's start steps over `point` instead of landing on it. */
+bool ur_code_splits_instruction(const struct ur_code *code, const struct ur_function *function,
+                                struct ur_point point);

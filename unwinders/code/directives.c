@@ -1,0 +1,216 @@
+#include "unwinders/code/directives.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "unwinders/code/derive.h"
+#include "unwinders/code/state_row.h"
+#include "unwinders/tables/tables.h"
+
+struct place {
+    struct ur_point point;
+    uint32_t size;
+    uint32_t order;
+    struct ur_row *row;
+};
+
+struct survey {
+    const struct ur_code *code;
+    struct ur_arena *arena;
+    struct place *places;
+    size_t count, capacity;
+    struct ur_directive *directives;
+    size_t directive_count, directive_capacity;
+};
+
+/* A register that is saved still holds its value for a while, but CFI names the slot at once. */
+static void prefer_slots(struct ur_state *state, const struct ur_arch *arch)
+{
+    struct ur_value sp = state->regs[arch->sp];
+    for (uint32_t i = 0; i < state->slot_count; i++) {
+        const struct ur_slot *slot = &state->slots[i];
+        uint8_t reg = slot->value.base;
+        bool popped = ur_value_is_near(slot->address, sp) && slot->address.offset < sp.offset;
+        if (!popped && reg != arch->sp && ur_value_equals(slot->value, ur_value_of(reg)) &&
+            ur_value_equals(state->regs[reg], slot->value))
+            state->regs[reg] = ur_value_of(UR_BASE_UNKNOWN);
+    }
+}
+
+static void note_place(void *context, struct ur_point point, const struct ur_insn *insn,
+                       const struct ur_state *state)
+{
+    struct survey *survey = context;
+    struct ur_state copy;
+    struct ur_row row;
+    ur_state_copy(&copy, state);
+    prefer_slots(&copy, survey->code->arch);
+    if (!ur_row_from_entry(&copy, survey->code->arch, UR_NO_REG, survey->arena, &row))
+        return;
+    survey->places =
+        ur_reserve(survey->places, &survey->capacity, survey->count + 1, sizeof *survey->places);
+    survey->places[survey->count] = (struct place){point, insn->size, (uint32_t)survey->count,
+                                                   ur_arena_copy(survey->arena, &row, sizeof row)};
+    survey->count++;
+}
+
+static int compare_places(const void *one, const void *other)
+{
+    const struct place *a = one, *b = other;
+    int order = UR_ORDER(a->point.file_vaddr, b->point.file_vaddr);
+    return order ? order : UR_ORDER(a->order, b->order);
+}
+
+static bool is_expression(const struct ur_rule *rule)
+{
+    return rule->kind == UR_RULE_AT_EXPRESSION || rule->kind == UR_RULE_IS_EXPRESSION;
+}
+
+static bool same_rule(const struct ur_rule *a, const struct ur_rule *b)
+{
+    if (!a || !b || a->kind != b->kind)
+        return a == b;
+    if (!is_expression(a))
+        return a->source == b->source && a->offset == b->offset;
+    return a->expression_size == b->expression_size &&
+           memcmp(a->expression, b->expression, a->expression_size) == 0;
+}
+
+static void add_escape(struct ur_text *text, const struct ur_rule *rule, const struct ur_arch *arch)
+{
+    ur_text_printf(text, ", 0x%x", rule->expression_size);
+    for (uint32_t i = 0; i < rule->expression_size; i++)
+        ur_text_printf(text, ", 0x%x", rule->expression[i]);
+    ur_text_add(text, " /* ");
+    ur_rule_format(rule, arch, text);
+    ur_text_add(text, " */");
+}
+
+static void write_cfa(struct ur_text *text, const struct ur_rule *was, const struct ur_rule *now,
+                      const struct ur_arch *arch)
+{
+    if (is_expression(now)) {
+        ur_text_printf(text, ".cfi_escape 0x%x", DW_CFA_def_cfa_expression);
+        add_escape(text, now, arch);
+    } else if (!is_expression(was) && was->source == now->source) {
+        ur_text_printf(text, ".cfi_def_cfa_offset %" PRId64, now->offset);
+    } else {
+        ur_text_printf(text, ".cfi_def_cfa %s, %" PRId64, arch->reg_names[now->source], now->offset);
+    }
+}
+
+static void write_rule(struct ur_text *text, uint8_t reg, const struct ur_rule *rule,
+                       const struct ur_arch *arch)
+{
+    const char *name = arch->reg_names[reg];
+    if (!rule) {
+        ur_text_printf(text, ".cfi_restore %s", name);
+    } else if (rule->kind == UR_RULE_AT_CFA) {
+        ur_text_printf(text, ".cfi_offset %s, %" PRId64, name, rule->offset);
+    } else if (rule->kind == UR_RULE_REGISTER && !rule->offset) {
+        ur_text_printf(text, ".cfi_register %s, %s", name, arch->reg_names[rule->source]);
+    } else if (rule->kind == UR_RULE_AT_EXPRESSION) {
+        ur_text_printf(text, ".cfi_escape 0x%x, 0x%x", DW_CFA_expression, reg);
+        add_escape(text, rule, arch);
+    } else {
+        ur_text_printf(text, ".cfi_undefined %s", name);
+    }
+}
+
+static const char *instruction_before(struct survey *survey, const struct place *before)
+{
+    UR_TEXT(text);
+    if (!before || !ur_code_format(survey->code, before->point, &text))
+        return NULL;
+    return ur_arena_strdup(survey->arena, text.data);
+}
+
+static void add_directive(struct survey *survey, const struct place *before,
+                          const struct place *place, struct ur_text *text)
+{
+    survey->directives = ur_reserve(survey->directives, &survey->directive_capacity,
+                                    survey->directive_count + 1, sizeof *survey->directives);
+    survey->directives[survey->directive_count++] =
+        (struct ur_directive){place->point.file_vaddr, instruction_before(survey, before),
+                              ur_arena_strdup(survey->arena, text->data)};
+    ur_text_cut(text, 0);
+}
+
+static void describe_change(struct survey *survey, const struct place *before,
+                            const struct place *place)
+{
+    const struct ur_arch *arch = survey->code->arch;
+    UR_TEXT(text);
+    if (!same_rule(&before->row->cfa, &place->row->cfa)) {
+        write_cfa(&text, &before->row->cfa, &place->row->cfa, arch);
+        add_directive(survey, before, place, &text);
+    }
+    for (uint8_t reg = 0; reg < arch->reg_count; reg++) {
+        const struct ur_rule *rule = ur_row_rule(place->row, reg);
+        if (!same_rule(ur_row_rule(before->row, reg), rule)) {
+            write_rule(&text, reg, rule, arch);
+            add_directive(survey, before, place, &text);
+        }
+    }
+}
+
+static const char *rule_text(struct survey *survey, const struct ur_rule *rule)
+{
+    UR_TEXT(text);
+    ur_rule_format(rule, survey->code->arch, &text);
+    return ur_arena_strdup(survey->arena, ur_text_string(&text));
+}
+
+static void compare_with_table(struct survey *survey, const struct place *before,
+                               const struct place *place, struct ur_mending *mending)
+{
+    const struct ur_code *code = survey->code;
+    struct ur_row row;
+    const char *problem;
+    if (ur_tables_find_row(code->module, code->arch, place->point.file_vaddr, &row, &problem) !=
+        UR_ROW_FOUND)
+        return;
+    /* Rules on different registers may both be right, unless the table's is sp: the code's rule
+     * would use sp too, if sp could tell. */
+    const struct ur_rule *ours = &place->row->cfa;
+    if (is_expression(&row.cfa) || same_rule(&row.cfa, ours) ||
+        (row.cfa.source != code->arch->sp && (is_expression(ours) || row.cfa.source != ours->source)))
+        return;
+    mending->parts = true;
+    mending->parting_vaddr = place->point.file_vaddr;
+    mending->parting_after = instruction_before(survey, before);
+    mending->table_cfa = rule_text(survey, &row.cfa);
+    mending->code_cfa = rule_text(survey, ours);
+}
+
+struct ur_mending ur_code_mend(const struct ur_code *code, struct ur_range function, uint8_t mode,
+                               struct ur_arena *arena)
+{
+    struct survey survey = {.code = code, .arena = arena};
+    struct ur_explorer explorer = {0};
+    ur_derive_explore(&explorer, code, function, mode, 0);
+    ur_explorer_visit(&explorer, note_place, &survey);
+    ur_explorer_deinit(&explorer);
+    if (survey.count)
+        qsort(survey.places, survey.count, sizeof *survey.places, compare_places);
+
+    struct ur_mending mending = {0};
+    const struct place *before = NULL;
+    for (size_t i = 0; i < survey.count; i++) {
+        const struct place *place = &survey.places[i];
+        if (before && before->point.file_vaddr == place->point.file_vaddr)
+            continue;
+        if (before)
+            describe_change(&survey, before, place);
+        if (!mending.parts)
+            compare_with_table(&survey, before, place, &mending);
+        before = place;
+    }
+    mending.directive_count = survey.directive_count;
+    mending.directives =
+        ur_arena_copy(arena, survey.directives, survey.directive_count * sizeof *survey.directives);
+    free(survey.places);
+    free(survey.directives);
+    return mending;
+}

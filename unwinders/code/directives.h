@@ -1,0 +1,25 @@
+/* What a function's table should say, by its instructions. */
+#pragma once
+
+#include "unwinders/code/code.h"
+
+struct ur_directive {
+    uint64_t file_vaddr; /* it takes effect here */
+    const char *after;   /* the instruction that it is written after, or NULL at the start */
+    const char *text;    /* ".cfi_def_cfa_offset 16" */
+};
+
+struct ur_mending {
+    /* The first place where the table gives another CFA than the code, if there is one. */
+    bool parts;
+    uint64_t parting_vaddr;
+    const char *parting_after; /* the instruction before it, or NULL */
+    const char *table_cfa, *code_cfa;
+
+    const struct ur_directive *directives;
+    size_t directive_count;
+};
+
+/* For the function that is entered at the start of `function`. All text is put in `arena`. */
+struct ur_mending ur_code_mend(const struct ur_code *code, struct ur_range function, uint8_t mode,
+                               struct ur_arena *arena);

@@ -1,0 +1,124 @@
+/* The last resort: search the dump for a word that can be this frame's return address.
+ *
+ * Stacks are full of stale return addresses. So a candidate must follow a call that leads to the
+ * stopped function, and the tables must then walk on from it. */
+#include "unwinders/reference/walker.h"
+
+enum { CONVINCING_STEPS = 24 };
+
+enum standing {
+    STANDING_NONE,
+    STANDING_OUTER, /* of a live frame, but not this one's caller: ours cannot lie above it */
+    STANDING_POSSIBLE,
+    STANDING_CERTAIN,
+};
+
+static bool ran_out_of_input(const struct ur_walker *walker, const struct ur_halt *halt)
+{
+    const struct ur_stack *stack = &walker->snapshot->stack;
+    if (halt->kind == UR_HALT_UNREADABLE)
+        return halt->address - stack->sp < 2 * UR_MAX_DUMP;
+    return halt->kind == UR_HALT_NO_FILE || halt->kind == UR_HALT_BAD_MODULE;
+}
+
+static bool walks_on(struct ur_walker *walker, const struct ur_position *from,
+                     const struct ur_step *first)
+{
+    struct ur_position position = *from;
+    ur_position_advance(walker, &position, first);
+    bool corroborated = first->link == UR_LINK_CERTAIN;
+    for (int i = 0; i < CONVINCING_STEPS; i++) {
+        struct ur_step step;
+        struct ur_halt halt;
+        if (!ur_step_by_table(walker, &position, &step, &halt)) {
+            if (ur_halt_is_root(&halt))
+                return true;
+            if (ran_out_of_input(walker, &halt))
+                return corroborated;
+            enum ur_attempt attempt = halt.kind == UR_HALT_OVERWRITTEN
+                                          ? UR_ATTEMPT_FAILED
+                                          : ur_step_by_code(walker, &position, &step);
+            if (attempt != UR_ATTEMPT_DONE)
+                return attempt == UR_ATTEMPT_OUT_OF_DUMP && corroborated;
+        }
+        corroborated |= step.link == UR_LINK_CERTAIN;
+        ur_position_advance(walker, &position, &step);
+    }
+    return true;
+}
+
+/* If only the CFA was lacking, the table still says where the other registers are. */
+static bool apply_candidate(struct ur_walker *walker, const struct ur_position *position,
+                            uint64_t slot, struct ur_step *step)
+{
+    const struct ur_site *site = position->spot.site;
+    const struct ur_row *row = site && site->status == UR_ROW_FOUND ? site->row : NULL;
+    const struct ur_rule *rule = row ? ur_row_rule(row, row->ra_column) : NULL;
+    step->method = UR_METHOD_SCAN;
+    step->row = NULL;
+    step->has_move = true;
+    step->proven = false;
+    if (rule && rule->kind == UR_RULE_AT_CFA &&
+        (row->cfa.kind != UR_RULE_REGISTER || row->cfa.source != walker->arch->sp))
+        return ur_apply_row_at(walker, position, row, slot - (uint64_t)rule->offset, &step->move);
+    return ur_apply_slot(walker, slot, position, &step->move);
+}
+
+/* Standings below `least` are of no interest, and are not worked out. */
+static enum standing judge(struct ur_walker *walker, const struct ur_position *position,
+                           uint64_t slot, enum standing least, struct ur_step *step)
+{
+    struct ur_outcome word = ur_read_slot(walker, position, slot, UR_NO_REG);
+    if (word.loss || word.value < UINT16_MAX)
+        return STANDING_NONE;
+    ur_spot_locate(walker, word.value, false, &step->next);
+    if (!step->next.place.mapping)
+        return STANDING_NONE;
+    /* Code that we cannot read may well be our caller, and to pass over it would lose frames. */
+    if (!step->next.site)
+        return position->spot.site ? STANDING_NONE : STANDING_OUTER;
+    if (!apply_candidate(walker, position, slot, step))
+        return STANDING_NONE;
+    ur_check_return(walker, position, step);
+    if (step->flaw != UR_FLAW_NONE && step->flaw != UR_FLAW_WRONG_CALL)
+        return STANDING_NONE;
+    ur_check_by_name(position, step);
+    enum standing standing = step->flaw                      ? STANDING_OUTER
+                             : step->link == UR_LINK_CERTAIN ? STANDING_CERTAIN
+                                                             : STANDING_POSSIBLE;
+    return standing >= least && walks_on(walker, position, step) ? standing : STANDING_NONE;
+}
+
+bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
+                     struct ur_step *step)
+{
+    const struct ur_stack *stack = &walker->snapshot->stack;
+    const struct ur_arch *arch = walker->arch;
+    uint64_t sp = position->regs.value[arch->sp];
+    if (!(position->regs.known & UR_BIT(arch->sp)) || sp - stack->sp >= stack->copied)
+        return false;
+
+    /* The result depends only on the slot that is chosen, so only its reads are reported. */
+    struct ur_walk_options options = walker->options;
+    bool thorough = walker->thorough;
+    walker->options.used_stack = NULL;
+    walker->thorough = false;
+    enum standing best = STANDING_NONE;
+    uint64_t chosen = 0;
+    for (uint64_t slot = sp; slot - stack->sp < stack->copied && best != STANDING_CERTAIN;
+         slot += arch->word_size) {
+        enum standing least = best ? STANDING_CERTAIN : STANDING_OUTER;
+        enum standing standing = judge(walker, position, slot, least, step);
+        if (standing >= least) {
+            best = standing;
+            chosen = slot;
+        }
+        if (best && !position->spot.site)
+            break;
+    }
+    walker->options = options;
+    if (best)
+        judge(walker, position, chosen, best, step);
+    walker->thorough = thorough;
+    return best >= STANDING_POSSIBLE;
+}

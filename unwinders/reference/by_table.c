@@ -1,0 +1,148 @@
+/* One step by exact means: an unwind table, or the layout of the kernel's signal frame. */
+#include "unwinders/reference/walker.h"
+
+static bool stop(struct ur_halt *halt, enum ur_halt_kind kind)
+{
+    halt->kind = kind;
+    return false;
+}
+
+static bool stop_for_loss(struct ur_halt *halt, const struct ur_move *move)
+{
+    static const enum ur_halt_kind kinds[] = {
+        [UR_LOSS_UNRECORDED] = UR_HALT_UNRECORDED_REG, [UR_LOSS_UNDEFINED] = UR_HALT_UNDEFINED_REG,
+        [UR_LOSS_UNREADABLE] = UR_HALT_UNREADABLE,     [UR_LOSS_LEFT_OUT] = UR_HALT_LEFT_OUT,
+        [UR_LOSS_MALFORMED] = UR_HALT_MALFORMED,
+    };
+    const struct ur_outcome *outcome = move->pc.loss ? &move->pc : &move->sp;
+    halt->reg = outcome->lost_reg;
+    halt->address = outcome->address;
+    if (outcome->loss != UR_LOSS_UNRECORDED)
+        halt->culprit = outcome->lost_in;
+    halt->problem = move->problem ? move->problem : "a rule uses a register that does not exist";
+    return stop(halt, kinds[outcome->loss]);
+}
+
+static bool step_over_signal(struct ur_walker *walker, const struct ur_position *position,
+                             const struct ur_signal_frame *frame, struct ur_step *step,
+                             struct ur_halt *halt)
+{
+    step->method = UR_METHOD_SIGNAL;
+    step->has_move = halt->has_cfa = true;
+    if (!ur_apply_signal_frame(walker, position, frame, &step->move))
+        return stop_for_loss(halt, &step->move);
+    return ur_check_return(walker, position, step);
+}
+
+static bool step_without_code(struct ur_walker *walker, const struct ur_position *position,
+                              struct ur_step *step, struct ur_halt *halt)
+{
+    const struct ur_place *place = &position->spot.place;
+    const struct ur_arch *arch = walker->arch;
+    if (!place->mapping)
+        return stop(halt, UR_HALT_UNMAPPED);
+    if (place->mapping->kind == UR_MAPPING_SIGPAGE && arch->sigpage_frame) {
+        struct ur_outcome first =
+            ur_read_slot(walker, position, position->regs.value[arch->sp], UR_NO_REG);
+        return step_over_signal(walker, position, arch->sigpage_frame((uint32_t)first.value), step,
+                                halt);
+    }
+    if (!place->module)
+        return stop(halt, UR_HALT_NO_FILE);
+    halt->misfit = UR_MISFIT_LAYOUT;
+    return stop(halt,
+                place->module->status == UR_MODULE_FOUND ? UR_HALT_REBUILT : UR_HALT_BAD_MODULE);
+}
+
+static bool stop_at_false_end(struct ur_walker *walker, const struct ur_position *position,
+                              struct ur_halt *halt)
+{
+    const struct ur_derived *onward =
+        ur_site_derive(&walker->sites, position->spot.site, UR_WAY_TO_RETURN);
+    const struct ur_mapping *stack =
+        ur_space_find(walker->snapshot->space, walker->snapshot->stack.sp);
+    /* On the main stack everything but the entry point has a caller, return or not. */
+    halt->by_code = onward->strength >= UR_STRENGTH_LIKELY;
+    bool has_caller = halt->by_code || (stack && stack->kind == UR_MAPPING_STACK);
+    return stop(halt, has_caller ? UR_HALT_FALSE_END : UR_HALT_OTHER_ROOT);
+}
+
+/* A wrong row can hit a stale return address, but hardly one whose call names this very function.
+ * EXIDX and empty FDEs are known to be wrong in places. */
+static bool needs_second_opinion(const struct ur_walker *walker, const struct ur_position *position,
+                                 const struct ur_step *step)
+{
+    if (step->method == UR_METHOD_SIGNAL)
+        return false;
+    return step->link != UR_LINK_CERTAIN || walker->thorough ||
+           (step->row->traits & UR_ROW_EMPTY_FDE) ||
+           (step->row->table == UR_TABLE_EXIDX && position->spot.exact);
+}
+
+static bool step_by_row(struct ur_walker *walker, const struct ur_position *position,
+                        struct ur_step *step, struct ur_halt *halt)
+{
+    const struct ur_row *row = step->row;
+    const struct ur_move *move = &step->move;
+    step->method = row->traits & UR_ROW_SIGNAL    ? UR_METHOD_SIGNAL
+                   : row->table == UR_TABLE_EXIDX ? UR_METHOD_EXIDX
+                                                  : UR_METHOD_CFI;
+    step->has_move = true;
+    bool applied = ur_apply_row(walker, position, row, &step->move);
+    bool sound = applied && ur_check_return(walker, position, step);
+    enum ur_opinion opinion = UR_CODE_SILENT;
+    if (!move->cfa.loss && needs_second_opinion(walker, position, step))
+        opinion = ur_code_opinion(walker, position, step, &halt->better_address);
+    if (sound && opinion != UR_CODE_DISAGREES)
+        return true;
+
+    halt->has_cfa = !move->cfa.loss;
+    halt->cfa_reg = row->cfa.kind == UR_RULE_REGISTER && row->cfa.source < walker->arch->reg_count
+                        ? (uint8_t)row->cfa.source
+                        : UR_NO_REG;
+    halt->confirmed = opinion == UR_CODE_AGREES;
+    halt->address = move->pc.address;
+    halt->value = move->pc.value;
+    halt->flaw = (uint8_t)step->flaw;
+    if (opinion == UR_CODE_DISAGREES) {
+        halt->by_code = true;
+        return stop(halt, UR_HALT_CONTRADICTED);
+    }
+    if (!applied)
+        return stop_for_loss(halt, move);
+    return stop(halt, step->flaw == UR_FLAW_NO_PROGRESS ? UR_HALT_NO_PROGRESS : UR_HALT_OVERWRITTEN);
+}
+
+bool ur_step_by_table(struct ur_walker *walker, const struct ur_position *position,
+                      struct ur_step *step, struct ur_halt *halt)
+{
+    const struct ur_site *site = position->spot.site;
+    *halt = (struct ur_halt){.frame = position->depth,
+                             .culprit = position->depth,
+                             .reg = UR_NO_REG,
+                             .cfa_reg = UR_NO_REG};
+    step->method = UR_METHOD_CFI;
+    step->row = NULL;
+    step->has_move = false;
+    step->proven = true;
+    step->link = UR_LINK_IMPOSSIBLE;
+    step->flaw = UR_FLAW_NONE;
+    if (!site)
+        return step_without_code(walker, position, step, halt);
+    if (site->signal_frame)
+        return step_over_signal(walker, position, site->signal_frame, step, halt);
+
+    halt->table = site->row ? site->row->table : UR_TABLE_NONE;
+    if (site->status == UR_ROW_FOUND)
+        step->row = site->row;
+    if (site->root)
+        return stop(halt,
+                    site->root == UR_ROOT_PROCESS ? UR_HALT_PROCESS_ENTRY : UR_HALT_THREAD_ENTRY);
+    if (site->status == UR_ROW_FOUND)
+        return site->ends_stack ? stop_at_false_end(walker, position, halt)
+                                : step_by_row(walker, position, step, halt);
+    halt->problem = site->problem;
+    if (site->status == UR_ROW_MALFORMED)
+        return stop(halt, UR_HALT_MALFORMED);
+    return stop(halt, site->status == UR_ROW_CANTUNWIND ? UR_HALT_CANTUNWIND : UR_HALT_NO_ENTRY);
+}

@@ -1,0 +1,183 @@
+#include "unwinders/reference/site.h"
+
+#include <stdlib.h>
+
+#include "unwinders/code/landmarks.h"
+#include "unwinders/reference/walk.h"
+
+enum { MAX_SITES = 100000, TRAMPOLINE_BYTES = 12, LONGEST_CALL = 7 };
+
+struct ur_link_memo {
+    struct ur_link_memo *next;
+    struct ur_range goal;
+    enum ur_link link;
+};
+
+static void forget_sites(struct ur_sites *sites)
+{
+    struct ur_map *map;
+    for (size_t position = 0; (map = ur_map_next(&sites->by_module, &position));)
+        ur_map_deinit(map);
+    ur_map_deinit(&sites->by_module);
+    ur_arena_deinit(&sites->arena);
+    sites->count = 0;
+}
+
+void ur_sites_deinit(struct ur_sites *sites)
+{
+    forget_sites(sites);
+    ur_explorer_deinit(&sites->explorer);
+}
+
+void ur_sites_trim(struct ur_sites *sites)
+{
+    if (sites->count > MAX_SITES)
+        forget_sites(sites);
+}
+
+struct ur_map *ur_sites_of(struct ur_sites *sites, const struct ur_module *module)
+{
+    struct ur_map *map = ur_map_get(&sites->by_module, module->id);
+    if (!map) {
+        map = ur_arena_copy(&sites->arena, &(struct ur_map){0}, sizeof *map);
+        ur_map_put(&sites->by_module, module->id, map);
+        sites->count++;
+    }
+    return map;
+}
+
+static const struct ur_row *keep_row(struct ur_sites *sites, const struct ur_row *row)
+{
+    return ur_arena_copy(&sites->arena, row, ur_row_size(row));
+}
+
+static void find_row(struct ur_sites *sites, struct ur_site *site, uint64_t file_vaddr)
+{
+    const struct ur_code *code = &site->question.code;
+    struct ur_row row;
+    row.rule_count = 0;
+    site->status =
+        (uint8_t)ur_tables_find_row(code->module, code->arch, file_vaddr, &row, &site->problem);
+    if (site->status == UR_ROW_MALFORMED)
+        row.rule_count = 0;
+    if (site->status == UR_ROW_FOUND || site->status == UR_ROW_MALFORMED)
+        site->row = keep_row(sites, &row);
+    if (site->status == UR_ROW_FOUND) {
+        const struct ur_rule *rule = ur_row_rule(&row, row.ra_column);
+        site->ends_stack = rule && rule->kind == UR_RULE_UNDEFINED;
+        site->is_trampoline = row.traits & UR_ROW_SIGNAL;
+    }
+    site->question.function =
+        ur_code_function(code, file_vaddr, site->status == UR_ROW_FOUND ? &row : NULL);
+}
+
+/* The kernel makes up this return address, so no call precedes it. */
+static void find_signal_frame(struct ur_site *site)
+{
+    const struct ur_question *question = &site->question;
+    bool suspect = question->after_call ? site->call.kind <= UR_CALL_UNSEEN : !site->row;
+    if (site->is_trampoline || !suspect)
+        return;
+    struct ur_region bytes =
+        ur_module_code(question->code.module, question->point.file_vaddr, TRAMPOLINE_BYTES);
+    if (bytes.size)
+        site->signal_frame =
+            question->code.arch->signal_frame(bytes.bytes, (size_t)bytes.size, question->point.mode);
+    site->is_trampoline = site->signal_frame != NULL;
+}
+
+static enum ur_root find_root(const struct ur_site *site)
+{
+    const struct ur_question *question = &site->question;
+    const struct ur_code *code = &question->code;
+    uint64_t entry = code->module->entry & ~(uint64_t)code->arch->mode_mask;
+    if (site->ends_stack && question->function.bounded &&
+        ur_range_holds(question->function.range, entry))
+        return UR_ROOT_PROCESS;
+    if (ur_code_is_process_entry(code, question->point))
+        return UR_ROOT_PROCESS;
+    /* Without a table's word for it, only the call of the thread's function will do: libc's
+     * start_thread ends in much the same code. */
+    bool may_be_thread = site->ends_stack || (!site->row && site->call.kind == UR_CALL_INDIRECT);
+    return may_be_thread && ur_code_is_thread_entry(code, question->point) ? UR_ROOT_THREAD
+                                                                           : UR_ROOT_NONE;
+}
+
+static struct ur_site *make_site(struct ur_sites *sites, const struct ur_code *code,
+                                 struct ur_point point, bool exact)
+{
+    struct ur_site *site = ur_arena_alloc(&sites->arena, sizeof *site);
+    if (exact)
+        point.mode = ur_code_mode_at(code, point.file_vaddr);
+    *site = (struct ur_site){.question = {.code = *code, .point = point, .after_call = !exact}};
+    find_row(sites, site, point.file_vaddr - ur_lookup_distance(exact));
+    if (!exact)
+        site->call = ur_call_before(code, point);
+    find_signal_frame(site);
+    site->root = (uint8_t)find_root(site);
+    sites->count++;
+    return site;
+}
+
+struct ur_site *ur_sites_get(struct ur_sites *sites, struct ur_map *map, const struct ur_code *code,
+                             struct ur_point point, bool exact)
+{
+    uint64_t key = point.file_vaddr << 2 | (exact ? 2U : point.mode);
+    struct ur_site *site = ur_map_get(map, key);
+    if (!site) {
+        site = make_site(sites, code, point, exact);
+        ur_map_put(map, key, site);
+    }
+    return site;
+}
+
+const struct ur_derived *ur_site_derive(struct ur_sites *sites, struct ur_site *site,
+                                        enum ur_way way)
+{
+    struct ur_derived *derived = &site->derived[way];
+    if (!derived->tried) {
+        struct ur_row row;
+        derived->tried = true;
+        derived->strength =
+            (uint8_t)ur_derive_row(&sites->explorer, &site->question, way, &sites->arena, &row);
+        derived->row = derived->strength ? keep_row(sites, &row) : NULL;
+    }
+    return derived;
+}
+
+/* Where a call must be able to get to. A gap between table entries holds many functions. */
+static struct ur_range goal_for(const struct ur_site *caller, const struct ur_site *callee)
+{
+    if (!callee || callee->question.code.module != caller->question.code.module)
+        return (struct ur_range){0, 0};
+    const struct ur_question *question = &callee->question;
+    if (question->function.bounded || callee->status == UR_ROW_FOUND)
+        return question->function.range;
+    uint64_t pc = question->point.file_vaddr;
+    return (struct ur_range){question->after_call ? pc - LONGEST_CALL : pc, pc + 1};
+}
+
+enum ur_link ur_site_link(struct ur_sites *sites, struct ur_site *caller,
+                          const struct ur_site *callee)
+{
+    if (caller->call.kind != UR_CALL_DIRECT)
+        return caller->call.kind == UR_CALL_NONE ? UR_LINK_IMPOSSIBLE : UR_LINK_POSSIBLE;
+    struct ur_range goal = goal_for(caller, callee);
+    if (ur_range_holds(goal, caller->call.target.file_vaddr))
+        return UR_LINK_CERTAIN;
+
+    struct ur_link_memo *memo = caller->links;
+    while (memo && (memo->goal.start != goal.start || memo->goal.end != goal.end))
+        memo = memo->next;
+    if (!memo) {
+        memo = ur_arena_alloc(&sites->arena, sizeof *memo);
+        *memo = (struct ur_link_memo){
+            caller->links, goal, ur_call_leads(&caller->question.code, caller->call.target, goal)};
+        caller->links = memo;
+    }
+    if (memo->link != UR_LINK_IMPOSSIBLE || !goal.end)
+        return memo->link;
+    /* An exception can land in a .cold part that no jump leads to. */
+    const struct ur_function *function = &callee->question.function;
+    return function->bounded && !function->enters_at_start ? UR_LINK_POSSIBLE : UR_LINK_IMPOSSIBLE;
+}

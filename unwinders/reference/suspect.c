@@ -1,0 +1,96 @@
+/* A table led to a word that is no return address. That may be the fault of the table, the file,
+ * the mappings, the sample or the stack, and each leaves its own marks. */
+#include "unwinders/reference/walker.h"
+
+static bool may_be_another_build(const struct ur_place *place)
+{
+    return place->module && (!place->module->verified || place->mapping->moved);
+}
+
+static bool on_main_stack(const struct ur_walker *walker)
+{
+    const struct ur_mapping *stack =
+        ur_space_find(walker->snapshot->space, walker->snapshot->stack.sp);
+    return stack && stack->kind == UR_MAPPING_STACK;
+}
+
+/* makecontext, Go and other coroutine libraries plant the start of a function, or the second
+ * instruction, at the bottom of a new stack. */
+static bool is_planted(struct ur_walker *walker, const struct ur_spot *next)
+{
+    struct ur_spot exact;
+    ur_spot_locate(walker, next->pc, true, &exact);
+    if (!exact.site)
+        return false;
+    const struct ur_question *question = &exact.site->question;
+    return question->function.bounded &&
+           question->point.file_vaddr - question->function.range.start <=
+               ur_code_alignment(&question->code, question->point.mode);
+}
+
+static bool blame(struct ur_halt *halt, enum ur_halt_kind kind)
+{
+    halt->kind = kind;
+    return false;
+}
+
+static bool blame_file(struct ur_halt *halt, enum ur_misfit misfit)
+{
+    halt->misfit = (uint8_t)misfit;
+    return blame(halt, UR_HALT_REBUILT);
+}
+
+static bool move_to_caller(struct ur_halt *halt, enum ur_halt_kind kind)
+{
+    halt->kind = kind;
+    halt->misfit = UR_MISFIT_CALL;
+    halt->culprit = ++halt->frame;
+    return true;
+}
+
+static bool is_skid(const struct ur_walker *walker, const struct ur_position *position, bool found)
+{
+    const struct ur_event *event = walker->snapshot->event;
+    if (position->depth || !event->precise || walker->snapshot->in_kernel)
+        return false;
+    /* perf marks its fallback clock as precise too, so there it takes more evidence. */
+    return event->hardware || (found && !may_be_another_build(&position->spot.place));
+}
+
+bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *position,
+                     const struct ur_step *step, struct ur_halt *halt)
+{
+    const struct ur_place *place = &position->spot.place;
+    const struct ur_question *question = &position->spot.site->question;
+    bool unverified = may_be_another_build(place);
+    if (unverified && position->spot.exact &&
+        ur_code_splits_instruction(&question->code, &question->function, question->point))
+        return blame_file(halt, UR_MISFIT_INSTRUCTION);
+    if (unverified && place->module->replaced)
+        return blame_file(halt, UR_MISFIT_INODE);
+
+    struct ur_step other;
+    bool found = ur_step_by_scan(walker, position, &other);
+    bool certain = found && other.link == UR_LINK_CERTAIN;
+    halt->better_address = found ? other.move.pc.address : 0;
+    if (!certain && step->flaw == UR_FLAW_UNMAPPED)
+        return move_to_caller(halt, UR_HALT_UNMAPPED);
+    if (!certain && !on_main_stack(walker)) {
+        if (!step->next.pc)
+            return blame(halt, UR_HALT_OTHER_ROOT);
+        if (step->flaw == UR_FLAW_NO_CALL && is_planted(walker, &step->next))
+            return move_to_caller(halt, UR_HALT_OTHER_ROOT);
+    }
+    if (is_skid(walker, position, found))
+        return blame(halt, UR_HALT_SKID);
+    if (!halt->address || (!halt->confirmed && !found && step->flaw == UR_FLAW_WRONG_CALL))
+        return blame(halt, UR_HALT_NONLOCAL_JUMP);
+    if (!certain && halt->confirmed && step->flaw == UR_FLAW_NO_CALL &&
+        may_be_another_build(&step->next.place))
+        return move_to_caller(halt, UR_HALT_REBUILT);
+    if (found && !halt->confirmed)
+        return blame(halt, UR_HALT_CONTRADICTED);
+    if (unverified && (certain || (found && position->entered_by != UR_LINK_CERTAIN)))
+        return blame_file(halt, UR_MISFIT_FRAME_SIZE);
+    return false;
+}

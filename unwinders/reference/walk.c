@@ -1,0 +1,233 @@
+#include "unwinders/reference/walk.h"
+
+#include <stdlib.h>
+
+#include "unwinders/reference/walker.h"
+
+/* A dump has no room for more: a frame takes at least a word of it. */
+enum { MAX_FRAMES = UR_MAX_DUMP / 4 + 1 };
+
+struct ur_walker *ur_walker_create(struct ur_modules *modules)
+{
+    struct ur_walker *walker = ur_alloc(1, sizeof *walker);
+    walker->modules = modules;
+    return walker;
+}
+
+void ur_walker_destroy(struct ur_walker *walker)
+{
+    if (walker) {
+        ur_sites_deinit(&walker->sites);
+        free(walker->frames);
+        free(walker);
+    }
+}
+
+struct ur_frame ur_frame_at(struct ur_modules *modules, const struct ur_snapshot *snapshot,
+                            uint64_t pc, bool exact)
+{
+    struct ur_frame frame = {.pc = pc, .exact = exact, .method = UR_METHOD_RECORDED};
+    struct ur_place place =
+        ur_place_find(modules, snapshot, pc - ur_lookup_distance(exact), &frame.located);
+    frame.mapping = place.mapping;
+    frame.module = place.module;
+    frame.file_vaddr = frame.located ? ur_arch_wrap(snapshot->arch, pc - place.bias) : 0;
+    return frame;
+}
+
+static void add_frame(struct ur_walker *walker, const struct ur_position *position,
+                      enum ur_method method, bool trusted)
+{
+    const struct ur_spot *spot = &position->spot;
+    uint8_t sp = walker->arch->sp;
+    if (position->depth >= walker->frame_capacity)
+        walker->frames = ur_reserve(walker->frames, &walker->frame_capacity, position->depth + 1,
+                                    sizeof *walker->frames);
+    walker->frames[position->depth] = (struct ur_frame){
+        .pc = spot->pc,
+        .sp = position->regs.known & UR_BIT(sp) ? position->regs.value[sp] : 0,
+        .mapping = spot->place.mapping,
+        .module = spot->place.module,
+        .file_vaddr = spot->site ? spot->site->question.point.file_vaddr : 0,
+        .method = (uint8_t)method,
+        .mode = spot->site ? spot->site->question.point.mode : 0,
+        .located = spot->site != NULL,
+        .exact = spot->exact,
+        .trusted = trusted && (!position->depth || walker->frames[position->depth - 1].trusted),
+    };
+}
+
+static void trace_step(struct ur_walker *walker, const struct ur_position *position,
+                       const struct ur_step *step, bool taken)
+{
+    struct ur_trace *trace = walker->options.trace;
+    if (!trace)
+        return;
+    trace->steps =
+        ur_reserve(trace->steps, &trace->capacity, trace->count + 1, sizeof *trace->steps);
+    struct ur_trace_step *traced = &trace->steps[trace->count++];
+    *traced = (struct ur_trace_step){.frame = position->depth,
+                                     .method = (uint8_t)step->method,
+                                     .taken = taken,
+                                     .has_row = step->row != NULL,
+                                     .has_move = step->has_move,
+                                     .link = step->link,
+                                     .flaw = step->flaw,
+                                     .regs = position->regs};
+    if (step->row)
+        memcpy(&traced->row, step->row, ur_row_size(step->row));
+    if (step->has_move)
+        traced->move = step->move;
+}
+
+static void take_step(struct ur_walker *walker, struct ur_position *position,
+                      const struct ur_step *step)
+{
+    trace_step(walker, position, step, true);
+    ur_position_advance(walker, position, step);
+    add_frame(walker, position, step->method, step->proven && position->spot.place.mapping);
+}
+
+/* Leaves the attempt that failed in `step`. */
+static void follow_tables(struct ur_walker *walker, struct ur_position *position,
+                          struct ur_step *step, struct ur_halt *halt)
+{
+    while (ur_step_by_table(walker, position, step, halt)) {
+        if (position->depth + 1 == MAX_FRAMES) {
+            halt->kind = UR_HALT_NO_PROGRESS;
+            break;
+        }
+        take_step(walker, position, step);
+    }
+    trace_step(walker, position, step, false);
+}
+
+static void start(struct ur_walker *walker, struct ur_position *position)
+{
+    if (walker->options.trace)
+        walker->options.trace->count = 0;
+    ur_position_start(walker, position);
+    add_frame(walker, position, UR_METHOD_CONTEXT, true);
+}
+
+/* Whether the fault may lie in an earlier step, which passed the quick checks by luck. */
+static bool casts_doubt_back(const struct ur_walker *walker, const struct ur_halt *halt)
+{
+    const struct ur_snapshot *snapshot = walker->snapshot;
+    if (halt->kind != UR_HALT_UNREADABLE)
+        return halt->kind == UR_HALT_OVERWRITTEN || halt->kind == UR_HALT_NO_PROGRESS;
+    const struct ur_mapping *stack = ur_space_find(snapshot->space, snapshot->stack.sp);
+    uint64_t top = stack ? stack->end : snapshot->stack.sp + UR_MAX_DUMP;
+    return halt->address < snapshot->stack.sp || halt->address >= top;
+}
+
+/* Nothing that came from another build's tables can be trusted. */
+static void distrust_module(struct ur_walker *walker, uint32_t last)
+{
+    bool tainted = false;
+    for (uint32_t i = 0; i <= last; i++) {
+        walker->frames[i].trusted &= !tainted;
+        tainted |= walker->frames[i].module == walker->frames[last].module;
+    }
+}
+
+static void walk_tables(struct ur_walker *walker, struct ur_position *position,
+                        struct ur_halt *halt)
+{
+    struct ur_step step;
+    start(walker, position);
+    follow_tables(walker, position, &step, halt);
+    if (casts_doubt_back(walker, halt)) {
+        walker->thorough = true;
+        walker->watched_reg = halt->cfa_reg == walker->arch->sp ? UR_NO_REG : halt->cfa_reg;
+        start(walker, position);
+        follow_tables(walker, position, &step, halt);
+        walker->thorough = false;
+        walker->watched_reg = UR_NO_REG;
+    }
+    if (halt->kind == UR_HALT_OVERWRITTEN && ur_find_suspect(walker, position, &step, halt)) {
+        ur_position_advance(walker, position, &step);
+        add_frame(walker, position, step.method, false);
+    }
+    if (halt->kind == UR_HALT_REBUILT)
+        distrust_module(walker, position->depth);
+}
+
+static bool repair_by_code(struct ur_walker *walker, const struct ur_position *position,
+                           struct ur_step *step, struct ur_halt *halt)
+{
+    switch (ur_step_by_code(walker, position, step)) {
+    case UR_ATTEMPT_DONE:
+        return true;
+    case UR_ATTEMPT_OUT_OF_DUMP:
+        halt->kind = UR_HALT_UNREADABLE;
+        halt->address = step->move.pc.address;
+        halt->reg = UR_NO_REG;
+        return false;
+    default:
+        return ur_step_by_frame_pointer(walker, position, step) ||
+               ur_step_by_link_register(walker, position, step) ||
+               ur_step_by_scan(walker, position, step);
+    }
+}
+
+/* May change `halt` to say better why the walk ends here. */
+static bool repair_step(struct ur_walker *walker, const struct ur_position *position,
+                        struct ur_step *step, struct ur_halt *halt)
+{
+    switch (halt->kind) {
+    case UR_HALT_NO_ENTRY:
+    case UR_HALT_CANTUNWIND:
+    case UR_HALT_MALFORMED:
+    case UR_HALT_CONTRADICTED:
+    case UR_HALT_FALSE_END:
+    case UR_HALT_NO_PROGRESS:
+    case UR_HALT_UNDEFINED_REG:
+    case UR_HALT_UNRECORDED_REG:
+        return repair_by_code(walker, position, step, halt);
+    case UR_HALT_UNREADABLE:
+        return !halt->has_cfa && halt->address < walker->snapshot->stack.sp &&
+               repair_by_code(walker, position, step, halt);
+    case UR_HALT_NO_FILE:
+        return ur_step_by_link_register(walker, position, step) ||
+               ur_step_by_frame_pointer(walker, position, step) ||
+               ur_step_by_scan(walker, position, step);
+    case UR_HALT_UNMAPPED:
+    case UR_HALT_BAD_MODULE:
+        /* A scan would leap over any number of the file's frames without a trace. */
+        return ur_step_by_link_register(walker, position, step) ||
+               ur_step_by_frame_pointer(walker, position, step);
+    case UR_HALT_REBUILT:
+    case UR_HALT_SKID:
+    case UR_HALT_OVERWRITTEN:
+        return position->spot.site && ur_step_by_scan(walker, position, step) &&
+               (step->link == UR_LINK_CERTAIN || halt->kind == UR_HALT_SKID) &&
+               !(halt->kind == UR_HALT_OVERWRITTEN && halt->confirmed);
+    default:
+        return false;
+    }
+}
+
+void ur_walker_run(struct ur_walker *walker, const struct ur_snapshot *snapshot,
+                   const struct ur_walk_options *options, struct ur_walk *walk)
+{
+    ur_sites_trim(&walker->sites);
+    walker->snapshot = snapshot;
+    walker->arch = snapshot->arch;
+    walker->options = *options;
+    walker->place_count = 0;
+    walker->watched_reg = UR_NO_REG;
+
+    struct ur_position position;
+    walk_tables(walker, &position, &walk->halt);
+    walk->end = walk->halt;
+    struct ur_step step;
+    bool knows_sp = snapshot->regs.known & UR_BIT(snapshot->arch->sp);
+    while (options->repair && knows_sp && position.depth + 1 < MAX_FRAMES &&
+           repair_step(walker, &position, &step, &walk->end)) {
+        take_step(walker, &position, &step);
+        follow_tables(walker, &position, &step, &walk->end);
+    }
+    walk->frames = walker->frames;
+    walk->count = position.depth + 1;
+}

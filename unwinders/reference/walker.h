@@ -1,0 +1,118 @@
+/* The parts of the reference unwinder, as they see each other. */
+#pragma once
+
+#include "unwinders/reference/site.h"
+#include "unwinders/reference/trace.h"
+
+enum { UR_RECENT_PLACES = 8 };
+
+/* An executable mapping, and what was found for it. */
+struct ur_place {
+    const struct ur_mapping *mapping;
+    struct ur_module *module;
+    struct ur_map *sites; /* NULL unless the module was found and fits */
+    uint64_t bias;
+};
+
+/* A run-time pc. */
+struct ur_spot {
+    uint64_t pc;
+    bool exact;
+    struct ur_place place;
+    struct ur_site *site; /* NULL where there is no code to read */
+};
+
+/* A frame that the walk stands in. */
+struct ur_position {
+    struct ur_spot spot;
+    uint32_t depth;
+    enum ur_link entered_by;
+    /* The value of a register that is not known is the address at which it was lost. */
+    struct ur_regs regs;
+    uint8_t loss[UR_MAX_REGS];
+    uint16_t lost_in[UR_MAX_REGS];
+};
+
+/* A way from a position to its caller. */
+struct ur_step {
+    enum ur_method method;
+    const struct ur_row *row; /* NULL if none was used */
+    bool has_move;
+    bool proven; /* by exact means */
+    struct ur_move move;
+    struct ur_spot next;
+    enum ur_link link;
+    enum ur_flaw flaw;
+};
+
+struct ur_walker {
+    struct ur_modules *modules;
+    struct ur_sites sites;
+    struct ur_frame *frames;
+    size_t frame_capacity;
+
+    /* For the walk in progress. */
+    const struct ur_snapshot *snapshot;
+    const struct ur_arch *arch;
+    struct ur_walk_options options;
+    struct ur_place places[UR_RECENT_PLACES];
+    uint32_t place_count;
+    bool thorough;       /* hold every table row against the code */
+    uint8_t watched_reg; /* and that register's rule as well */
+};
+
+/* position.c */
+struct ur_place ur_place_find(struct ur_modules *modules, const struct ur_snapshot *snapshot,
+                              uint64_t address, bool *located);
+/* `address` may have mode and signature bits. */
+void ur_spot_locate(struct ur_walker *walker, uint64_t address, bool exact, struct ur_spot *spot);
+void ur_position_start(struct ur_walker *walker, struct ur_position *position);
+void ur_position_advance(const struct ur_walker *walker, struct ur_position *position,
+                         const struct ur_step *step);
+
+/* apply.c. All return whether the caller's pc and sp are known. */
+struct ur_outcome ur_read_slot(const struct ur_walker *walker, const struct ur_position *position,
+                               uint64_t address, uint8_t reg);
+bool ur_apply_row(struct ur_walker *walker, const struct ur_position *position,
+                  const struct ur_row *row, struct ur_move *move);
+bool ur_apply_row_at(struct ur_walker *walker, const struct ur_position *position,
+                     const struct ur_row *row, uint64_t cfa, struct ur_move *move);
+bool ur_apply_signal_frame(const struct ur_walker *walker, const struct ur_position *position,
+                           const struct ur_signal_frame *frame, struct ur_move *move);
+/* A move that knows no more than the slot of the return address. */
+bool ur_apply_slot(const struct ur_walker *walker, uint64_t slot,
+                   const struct ur_position *position, struct ur_move *move);
+
+/* check.c. Locates the step's caller, sets its link and flaw, and returns whether it has none. */
+bool ur_check_return(struct ur_walker *walker, const struct ur_position *position,
+                     struct ur_step *step);
+/* Makes the link certain if a PLT stub's name shows it to be. Needs symbols, so it is slower. */
+void ur_check_by_name(const struct ur_position *position, struct ur_step *step);
+
+/* by_table.c */
+bool ur_step_by_table(struct ur_walker *walker, const struct ur_position *position,
+                      struct ur_step *step, struct ur_halt *halt);
+
+/* by_code.c */
+enum ur_opinion { UR_CODE_SILENT, UR_CODE_AGREES, UR_CODE_DISAGREES };
+/* On disagreement `*better` is where the code has the return address. */
+enum ur_opinion ur_code_opinion(struct ur_walker *walker, const struct ur_position *position,
+                                const struct ur_step *by_table, uint64_t *better);
+enum ur_attempt { UR_ATTEMPT_FAILED, UR_ATTEMPT_DONE, UR_ATTEMPT_OUT_OF_DUMP };
+enum ur_attempt ur_step_by_code(struct ur_walker *walker, const struct ur_position *position,
+                                struct ur_step *step);
+
+/* by_guess.c */
+bool ur_step_by_link_register(struct ur_walker *walker, const struct ur_position *position,
+                              struct ur_step *step);
+bool ur_step_by_frame_pointer(struct ur_walker *walker, const struct ur_position *position,
+                              struct ur_step *step);
+
+/* by_scan.c */
+bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
+                     struct ur_step *step);
+
+/* suspect.c. Decides who is to blame for an UR_HALT_OVERWRITTEN. Returns whether the step's frame
+ * is real all the same, and the halt belongs to it. */
+bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *position,
+                     const struct ur_step *step, struct ur_halt *halt);
