@@ -75,6 +75,7 @@ const struct ur_arch ur_arch_aarch64 = {
     .syscall_reg = 8,
     .execve = 221,
     .execveat = 281,
+    .exit = 93,
     .decode = ur_aarch64_decode,
     .format = ur_aarch64_format,
     .signal_frame = signal_frame,

@@ -52,7 +52,7 @@ struct ur_arch {
     uint8_t call_sizes[8]; /* the lengths that a call can have, likeliest first; ends in 0 */
 
     uint8_t syscall_reg; /* holds the number of a system call */
-    uint16_t execve, execveat;
+    uint16_t execve, execveat, exit;
 
     /* False if the bytes are no instruction, or are cut short. */
     bool (*decode)(const uint8_t *code, size_t size, uint64_t file_vaddr, uint8_t mode,

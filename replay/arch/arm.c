@@ -88,6 +88,7 @@ const struct ur_arch ur_arch_arm = {
     .syscall_reg = 7,
     .execve = 11,
     .execveat = 387,
+    .exit = 1,
     .decode = ur_arm_decode,
     .format = ur_arm_format,
     .guess_mode = ur_arm_guess_mode,

@@ -65,6 +65,7 @@ const struct ur_arch ur_arch_i386 = {
     .syscall_reg = UR_I386_EAX,
     .execve = 11,
     .execveat = 358,
+    .exit = 1,
     .decode = ur_i386_decode,
     .format = ur_i386_format,
     .signal_frame = signal_frame,

@@ -83,6 +83,7 @@ const struct ur_arch ur_arch_x86_64 = {
     .syscall_reg = UR_X86_64_RAX,
     .execve = 59,
     .execveat = 322,
+    .exit = 60,
     .decode = ur_x86_64_decode,
     .format = ur_x86_64_format,
     .signal_frame = signal_frame,

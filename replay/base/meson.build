@@ -4,5 +4,6 @@ sources += files(
   'error.c',
   'file.c',
   'hash.c',
+  'output.c',
   'text.c',
 )

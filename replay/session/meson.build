@@ -1,0 +1,7 @@
+sources += files(
+  'filter.c',
+  'input.c',
+  'lane.c',
+  'panel.c',
+  'session.c',
+)

@@ -62,19 +62,9 @@ static int compare_places(const void *one, const void *other)
     return order ? order : UR_ORDER(a->order, b->order);
 }
 
-static bool is_expression(const struct ur_rule *rule)
-{
-    return rule->kind == UR_RULE_AT_EXPRESSION || rule->kind == UR_RULE_IS_EXPRESSION;
-}
-
 static bool same_rule(const struct ur_rule *a, const struct ur_rule *b)
 {
-    if (!a || !b || a->kind != b->kind)
-        return a == b;
-    if (!is_expression(a))
-        return a->source == b->source && a->offset == b->offset;
-    return a->expression_size == b->expression_size &&
-           memcmp(a->expression, b->expression, a->expression_size) == 0;
+    return a && b ? ur_rule_equal(a, b) : a == b;
 }
 
 static void add_escape(struct ur_text *text, const struct ur_rule *rule, const struct ur_arch *arch)
@@ -90,10 +80,10 @@ static void add_escape(struct ur_text *text, const struct ur_rule *rule, const s
 static void write_cfa(struct ur_text *text, const struct ur_rule *was, const struct ur_rule *now,
                       const struct ur_arch *arch)
 {
-    if (is_expression(now)) {
+    if (ur_rule_is_expression(now)) {
         ur_text_printf(text, ".cfi_escape 0x%x", DW_CFA_def_cfa_expression);
         add_escape(text, now, arch);
-    } else if (!is_expression(was) && was->source == now->source) {
+    } else if (!ur_rule_is_expression(was) && was->source == now->source) {
         ur_text_printf(text, ".cfi_def_cfa_offset %" PRId64, now->offset);
     } else {
         ur_text_printf(text, ".cfi_def_cfa %s, %" PRId64, arch->reg_names[now->source], now->offset);
@@ -174,8 +164,8 @@ static void compare_with_table(struct survey *survey, const struct place *before
     /* Rules on different registers may both be right, unless the table's is sp: the code's rule
      * would use sp too, if sp could tell. */
     const struct ur_rule *ours = &place->row->cfa;
-    if (is_expression(&row.cfa) || same_rule(&row.cfa, ours) ||
-        (row.cfa.source != code->arch->sp && (is_expression(ours) || row.cfa.source != ours->source)))
+    if (ur_rule_is_expression(&row.cfa) || same_rule(&row.cfa, ours) ||
+        (row.cfa.source != code->arch->sp && (ur_rule_is_expression(ours) || row.cfa.source != ours->source)))
         return;
     mending->parts = true;
     mending->parting_vaddr = place->point.file_vaddr;

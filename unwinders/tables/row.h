@@ -60,3 +60,18 @@ static inline bool ur_rule_is_expression(const struct ur_rule *rule)
 
 /* Whether two rules say the same, whichever registers they are for. */
 bool ur_rule_equal(const struct ur_rule *a, const struct ur_rule *b);
+
+/* A register's rule, or NULL. */
+static inline const struct ur_rule *ur_row_rule(const struct ur_row *row, uint8_t reg)
+{
+    for (uint8_t i = 0; i < row->rule_count; i++)
+        if (row->rules[i].reg == reg)
+            return &row->rules[i];
+    return NULL;
+}
+
+/* The bytes that are in use. */
+static inline size_t ur_row_size(const struct ur_row *row)
+{
+    return offsetof(struct ur_row, rules) + row->rule_count * sizeof *row->rules;
+}

@@ -1,0 +1,30 @@
+/* Standard output, or a file that appears whole or not at all. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "replay/base/error.h"
+
+struct ur_output {
+    const char *path; /* NULL for standard output */
+    int fd;
+    bool replace;
+    bool direct;     /* nothing is moved into place: a terminal, a pipe or a device */
+    char *temporary; /* the name that it has so far, if it has one */
+};
+
+/* `path` may be NULL or "-". A file that exists is refused unless `replace` is set, and always if
+ * it is `input` or lies in that folder. `input` may be NULL, or "-" for standard input. */
+bool ur_output_init(struct ur_output *output, const char *path, bool replace, const char *input,
+                    struct ur_error *error);
+bool ur_output_write(struct ur_output *output, const void *bytes, size_t size,
+                     struct ur_error *error);
+/* Gives the file its name. */
+bool ur_output_commit(struct ur_output *output, struct ur_error *error);
+/* Drops the file if it was not committed. */
+void ur_output_deinit(struct ur_output *output);
+
+/* All of the above, for bytes that are at hand. */
+bool ur_output_file(const char *path, bool replace, const char *input, const void *bytes,
+                    size_t size, struct ur_error *error);

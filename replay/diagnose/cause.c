@@ -1,0 +1,104 @@
+#include "replay/diagnose/cause.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name, *meaning;
+    enum ur_blame blame;
+} causes[UR_CAUSE_COUNT] = {
+    {"complete", "the outermost frame was reached", UR_BLAME_NOBODY},
+    {"no-user-state", "the task has no user stack", UR_BLAME_NOBODY},
+    {"not-recorded", "no user registers and stack were recorded", UR_BLAME_NOBODY},
+    {"exec-in-progress", "sampled inside execve", UR_BLAME_NOBODY},
+    {"stack-empty", "the kernel copied no stack", UR_BLAME_NOBODY},
+    {"stack-truncated", "the dump ends before the stack does", UR_BLAME_NOBODY},
+    {"stack-too-deep", "even the largest dump is too small", UR_BLAME_NOBODY},
+    {"stack-copy-short", "a stack page was not present", UR_BLAME_NOBODY},
+    {"stack-switched", "the callers are on another stack", UR_BLAME_NOBODY},
+    {"below-sp", "a needed word is in the red zone", UR_BLAME_FUNCTION},
+    {"register-missing", "a needed register was not recorded", UR_BLAME_NOBODY},
+    {"sample-skid", "ip and stack are from different moments", UR_BLAME_NOBODY},
+    {"unmapped-pc", "a pc is in no recorded mapping", UR_BLAME_NOBODY},
+    {"jit-code", "generated code has no unwind tables", UR_BLAME_NOBODY},
+    {"file-missing", "the file was not found", UR_BLAME_MODULE},
+    {"file-mismatch", "the file is another build", UR_BLAME_MODULE},
+    {"file-invalid", "not a usable ELF file", UR_BLAME_MODULE},
+    {"no-cfi", "no unwind table covers the code", UR_BLAME_FUNCTION},
+    {"bad-cfi", "the unwind table is wrong", UR_BLAME_FUNCTION},
+    {"stack-corrupt", "a return address was overwritten", UR_BLAME_FUNCTION},
+    {"unsupported-arch", "this architecture cannot be unwound", UR_BLAME_NOBODY},
+    {"backend-limit", "the library lacks a feature", UR_BLAME_NOBODY},
+    {"backend-bug", "the library went wrong", UR_BLAME_NOBODY},
+};
+
+static const char report_it[] = "report it upstream, with the file that `export --as c` writes";
+static const char use_ours[] = "--format folded or --format script gives these stacks whole";
+
+static const struct {
+    const char *name, *meaning, *remedy;
+} reasons[UR_REASON_COUNT] = {
+    {NULL, NULL, NULL},
+    {"crash", "it crashed", report_it},
+    {"hang", "it did not answer", report_it},
+    {"endless-walk", "it never stopped giving frames", report_it},
+    {"frame-pointer-guess", "it guesses silently where tables end", NULL},
+    {"sp-after-guess", "it has a wrong sp after a guess", "libunwind 1.8.3 has this fixed"},
+    {"past-the-end", "it goes on past the outermost frame", NULL},
+    {"popped-register", "it loses a register that was just popped", NULL},
+    {"rbx-cfa", "it loses rbx, on which a CFA is based", report_it},
+    {"no-exidx", "it cannot read ARM's EXIDX tables", "use libunwind, or build with -g"},
+    {"no-debug-frame", "this build does not read .debug_frame",
+     "use libdw, or build with -fasynchronous-unwind-tables"},
+    {"no-signal-frame", "it cannot cross a signal without a table", NULL},
+    {"pointer-auth", "it cannot read signed return addresses", "libunwind 1.8.3 can"},
+    {"val-offset", "it does not know DW_CFA_val_offset", NULL},
+    {"extra-registers", "it rejects rules for vector registers", NULL},
+    {"null-frame-pointer", "it takes a lost frame pointer for the end", NULL},
+    {"left-out", "it needs bytes that the fixture left out",
+     "cut the fixture again, with this backend or --whole-stack"},
+    {"perf-stale-maps", "it still uses a mapping from before exec",
+     "setarch -R perf record ... (setarch before perf), or use --format folded"},
+    {"perf-frame-cap", "it stops at 127 frames", "perf script --max-stack 16384"},
+    {"perf-no-eh-frame-hdr", "it needs an .eh_frame_hdr", "link with -Wl,--eh-frame-hdr"},
+    {"perf-last-word", "it does not read the dump's last word", use_ours},
+    {"perf-load-bias", "it misplaces files linked by lld or mold", use_ours},
+    {"unexplained", "it stops early, for no known reason", report_it},
+};
+
+const char *ur_cause_name(enum ur_cause cause)
+{
+    return causes[cause].name;
+}
+
+const char *ur_cause_meaning(enum ur_cause cause)
+{
+    return causes[cause].meaning;
+}
+
+enum ur_blame ur_cause_blame(enum ur_cause cause)
+{
+    return causes[cause].blame;
+}
+
+bool ur_cause_parse(const char *name, enum ur_cause *cause)
+{
+    for (*cause = 0; *cause < UR_CAUSE_COUNT; ++*cause)
+        if (strcmp(name, causes[*cause].name) == 0)
+            return true;
+    return false;
+}
+
+const char *ur_reason_name(enum ur_reason reason)
+{
+    return reasons[reason].name;
+}
+
+const char *ur_reason_meaning(enum ur_reason reason)
+{
+    return reasons[reason].meaning;
+}
+
+const char *ur_reason_remedy(enum ur_reason reason)
+{
+    return reasons[reason].remedy;
+}

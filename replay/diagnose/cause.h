@@ -1,0 +1,84 @@
+/* Why a stack is not whole, and the known faults of backends. */
+#pragma once
+
+#include <stdbool.h>
+
+enum ur_cause {
+    UR_CAUSE_COMPLETE,
+    UR_CAUSE_NO_USER_STATE,
+    UR_CAUSE_NOT_RECORDED,
+    UR_CAUSE_EXEC_IN_PROGRESS,
+    UR_CAUSE_STACK_EMPTY,
+    UR_CAUSE_STACK_TRUNCATED,
+    UR_CAUSE_STACK_TOO_DEEP,
+    UR_CAUSE_STACK_COPY_SHORT,
+    UR_CAUSE_STACK_SWITCHED,
+    UR_CAUSE_BELOW_SP,
+    UR_CAUSE_REGISTER_MISSING,
+    UR_CAUSE_SAMPLE_SKID,
+    UR_CAUSE_UNMAPPED_PC,
+    UR_CAUSE_JIT_CODE,
+    UR_CAUSE_FILE_MISSING,
+    UR_CAUSE_FILE_MISMATCH,
+    UR_CAUSE_FILE_INVALID,
+    UR_CAUSE_NO_CFI,
+    UR_CAUSE_BAD_CFI,
+    UR_CAUSE_STACK_CORRUPT,
+    UR_CAUSE_UNSUPPORTED_ARCH,
+    /* Only for a backend's stop. */
+    UR_CAUSE_BACKEND_LIMIT,
+    UR_CAUSE_BACKEND_BUG,
+    UR_CAUSE_COUNT,
+};
+
+/* What a cause's module and function stand for. */
+enum ur_blame {
+    UR_BLAME_NOBODY, /* only the place of the stop */
+    UR_BLAME_MODULE,
+    UR_BLAME_FUNCTION,
+};
+
+const char *ur_cause_name(enum ur_cause cause);
+/* Half a line. */
+const char *ur_cause_meaning(enum ur_cause cause);
+enum ur_blame ur_cause_blame(enum ur_cause cause);
+bool ur_cause_parse(const char *name, enum ur_cause *cause);
+
+static inline bool ur_cause_is_backends(enum ur_cause cause)
+{
+    return cause >= UR_CAUSE_BACKEND_LIMIT;
+}
+
+enum ur_reason {
+    UR_REASON_NONE,
+    UR_REASON_CRASH,
+    UR_REASON_HANG,
+    UR_REASON_ENDLESS_WALK,
+    UR_REASON_FRAME_POINTER_GUESS,
+    UR_REASON_SP_AFTER_GUESS,
+    UR_REASON_PAST_THE_END,
+    UR_REASON_POPPED_REGISTER,
+    UR_REASON_RBX_CFA,
+    UR_REASON_NO_EXIDX,
+    UR_REASON_NO_DEBUG_FRAME,
+    UR_REASON_NO_SIGNAL_FRAME,
+    UR_REASON_POINTER_AUTH,
+    UR_REASON_VAL_OFFSET,
+    UR_REASON_EXTRA_REGISTERS,
+    UR_REASON_NULL_FRAME_POINTER,
+    UR_REASON_LEFT_OUT,
+    UR_REASON_PERF_STALE_MAPS,
+    UR_REASON_PERF_FRAME_CAP,
+    UR_REASON_PERF_NO_EH_FRAME_HDR,
+    UR_REASON_PERF_LAST_WORD,
+    UR_REASON_PERF_LOAD_BIAS,
+    UR_REASON_UNEXPLAINED,
+    UR_REASON_COUNT,
+};
+
+/* NULL for none. */
+const char *ur_reason_name(enum ur_reason reason);
+/* Half a line, with the backend as "it". */
+const char *ur_reason_meaning(enum ur_reason reason);
+/* What a user can do about it, or NULL. */
+const char *ur_reason_remedy(enum ur_reason reason);

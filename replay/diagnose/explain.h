@@ -1,0 +1,24 @@
+/* A result in words. Each function adds one line of untrusted text; words of a command to paste
+ * are quoted for a shell. */
+#pragma once
+
+#include "replay/diagnose/result.h"
+#include "unwinders/code/directives.h"
+
+/* Why the stack ends where it does. */
+void ur_explain_verdict(const struct ur_result *result, struct ur_text *text);
+/* How the frames past that were found. Adds nothing if there are none. */
+void ur_explain_repair(const struct ur_result *result, struct ur_text *text);
+/* What to do. Adds nothing if the stack is complete, or if nobody can do anything. */
+void ur_explain_fix(const struct ur_result *result, struct ur_text *text);
+/* Why a backend stopped where it did. */
+void ur_explain_ruling(const struct ur_result *result, const struct ur_ruling *ruling,
+                       struct ur_text *text);
+/* Who is right at the first difference. Adds nothing if there is none. */
+void ur_explain_difference(const struct ur_result *result, struct ur_text *text);
+
+/* For `no-cfi` and `bad-cfi`, if the function's entry is known: the table that it should have. */
+bool ur_result_mending(const struct ur_result *result, struct ur_arena *arena,
+                       struct ur_mending *mending);
+/* Where table and code part. Adds nothing if they do not. */
+void ur_explain_parting(const struct ur_mending *mending, struct ur_text *text);

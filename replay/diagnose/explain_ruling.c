@@ -1,0 +1,122 @@
+#include <inttypes.h>
+
+#include "replay/diagnose/explain.h"
+#include "replay/diagnose/judge.h"
+#include "replay/diagnose/naming.h"
+
+static void explain_guess(const struct ur_result *result, const struct ur_ruling *ruling,
+                          struct ur_text *text)
+{
+    uint32_t count = ruling->testimony.frame_count;
+    ur_text_printf(text, "with no table for frame %u it guesses, and does not say so. ",
+                   ruling->frame);
+    if (ruling->reason == UR_REASON_SP_AFTER_GUESS)
+        ur_text_printf(text, "The guess is ours too, but its sp is wrong afterwards, so it goes "
+                             "astray at frame %u.",
+                       ruling->right);
+    else if (ruling->right == count)
+        ur_text_add(text, "Its frames match our repair.");
+    else if (ruling->right < result->walk.count)
+        ur_text_printf(text, "Its frame %u is not the one that our repair finds.", ruling->right);
+    else
+        ur_text_printf(text, "Nothing supports its frames from %u on.", ruling->right);
+}
+
+static void explain_stale(const struct ur_result *result, const struct ur_ruling *ruling,
+                          struct ur_text *text)
+{
+    const struct ur_frame *frame = &result->walk.frames[ruling->frame];
+    const struct ur_origin *stale = frame->mapping->stale;
+    ur_text_printf(text, "frame %u is in %s, mapped at 0x%" PRIx64 ". perf still holds the mapping "
+                         "at 0x%" PRIx64 " that %s %d made before an exec, and looks for the "
+                         "tables at that lower base.",
+                   ruling->frame, ur_base_name(ur_frame_module(frame)), frame->mapping->start,
+                   stale->start, stale->comm ? stale->comm : "process", stale->pid);
+}
+
+static void explain_as_verdict(const struct ur_result *result, const struct ur_ruling *ruling,
+                               struct ur_text *text)
+{
+    uint32_t end = ur_result_table_frames(result);
+    if (ruling->testimony.frame_count > end && result->walked)
+        ur_text_printf(text, "it goes on past frame %u without checking what it finds.", end - 1);
+    else if (ruling->cause == UR_CAUSE_COMPLETE)
+        ur_text_add(text, "it reaches the outermost frame.");
+    else
+        ur_text_printf(text, "it stops where the tables do%s.",
+                       ruling->testimony.claims_success ? ", and reports success" : "");
+}
+
+static void explain_step(const struct ur_result *result, const struct ur_ruling *ruling,
+                         struct ur_text *text)
+{
+    const struct ur_testimony *testimony = &ruling->testimony;
+    ur_text_printf(text, "%s. It fails to leave frame %u, ", ur_reason_meaning(ruling->reason),
+                   ruling->frame);
+    ur_frame_describe(result, &result->walk.frames[ruling->frame], text);
+    if (ruling->right < testimony->frame_count && ruling->right < result->walk.count)
+        ur_text_printf(text, ", and gives 0x%" PRIx64 " for frame %u",
+                       testimony->frames[ruling->right].pc, ruling->right);
+    else if (testimony->read_failed)
+        ur_text_printf(text, ", and asks for 0x%" PRIx64, testimony->failed_address);
+    ur_text_add(text, ".");
+}
+
+void ur_explain_ruling(const struct ur_result *result, const struct ur_ruling *ruling,
+                       struct ur_text *text)
+{
+    const char *reg = ruling->reg == UR_NO_REG ? "" : result->snapshot.arch->reg_names[ruling->reg];
+    switch (ruling->reason) {
+    case UR_REASON_NONE:
+        explain_as_verdict(result, ruling, text);
+        break;
+    case UR_REASON_FRAME_POINTER_GUESS:
+    case UR_REASON_SP_AFTER_GUESS:
+        explain_guess(result, ruling, text);
+        break;
+    case UR_REASON_PAST_THE_END:
+        ur_text_printf(text, "frame %u is the outermost, yet it gives more.", ruling->frame);
+        break;
+    case UR_REASON_POPPED_REGISTER:
+        ur_text_printf(text, "the sample fell just after frame 0 popped %s. The table still says "
+                             "that it is saved below sp, outside the dump, and frame %u needs it. "
+                             "The live register holds the same value.",
+                       reg, ruling->frame);
+        break;
+    case UR_REASON_RBX_CFA:
+        ur_text_printf(text, "frame %u's CFA is based on rbx. libdw forgets rbx in a callee that "
+                             "has no rule for it, though the ABI says that it is kept.",
+                       ruling->frame);
+        break;
+    case UR_REASON_PERF_STALE_MAPS:
+        explain_stale(result, ruling, text);
+        break;
+    default:
+        if (ruling->frame < result->walk.count)
+            explain_step(result, ruling, text);
+        else
+            ur_text_printf(text, "%s.", ur_reason_meaning(ruling->reason));
+    }
+}
+
+void ur_explain_difference(const struct ur_result *result, struct ur_text *text)
+{
+    uint32_t at = result->first_difference, right = 0;
+    if (at == UR_NO_FRAME)
+        return;
+    ur_text_printf(text, "They first differ at frame %u: ", at);
+    for (size_t i = 0; i < result->ruling_count; i++) {
+        const struct ur_ruling *ruling = &result->rulings[i];
+        if (ruling->testimony.status == UR_BACKEND_RAN && ur_ruling_is_right_at(result, ruling, at))
+            ur_text_printf(text, "%s%s", right++ ? " and " : "", ruling->backend->name);
+    }
+    bool is_known = at < result->walk.count ? result->walk.frames[at].trusted
+                                            : result->verdict.cause == UR_CAUSE_COMPLETE;
+    if (!right)
+        ur_text_add(text, is_known ? "none is right." : "none has our answer.");
+    else if (is_known)
+        ur_text_add(text, right > 1 ? " are right." : " is right.");
+    else
+        ur_text_printf(text, " %s.", at < result->walk.count ? "agreed with our guess"
+                                                             : "stopped where we do");
+}

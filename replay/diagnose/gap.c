@@ -1,0 +1,96 @@
+#include "replay/diagnose/gap.h"
+
+#include "replay/diagnose/naming.h"
+#include "unwinders/code/landmarks.h"
+#include "unwinders/tables/tables.h"
+
+enum { CLONE_GAP_BYTES = 32, STARTUP_GAP_BYTES = 256 };
+
+static bool is_startup_name(const char *name)
+{
+    static const char *const names[] = {
+        "_init",       "_fini",        "register_tm_clones",    "deregister_tm_clones",
+        "frame_dummy", "call_weak_fn", "__do_global_dtors_aux",
+    };
+    for (size_t i = 0; i < UR_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool holds_system_call(const struct ur_result *result, const struct ur_frame *frame,
+                              struct ur_range gap)
+{
+    struct ur_code code = {frame->module, result->snapshot.arch};
+    for (uint64_t at = gap.start + 1; at <= gap.end; at++)
+        if (ur_code_follows_system_call(&code, (struct ur_point){at, frame->mode}))
+            return true;
+    return false;
+}
+
+/* The part of the frame's segment that has no table entry around it, and the segment. */
+static void measure_gap(const struct ur_result *result, const struct ur_frame *frame,
+                        struct ur_range *gap, struct ur_range *code)
+{
+    enum ur_table table;
+    uint64_t inside = ur_frame_inside(frame);
+    ur_tables_find_range(frame->module, result->snapshot.arch, inside, gap, &table);
+    *code = *gap;
+    for (size_t i = 0; i < frame->module->segment_count; i++) {
+        const struct ur_segment *segment = &frame->module->segments[i];
+        if (inside - segment->file_vaddr < segment->memory_size)
+            *code = (struct ur_range){segment->file_vaddr,
+                                      segment->file_vaddr + segment->memory_size};
+    }
+    *gap = (struct ur_range){UR_MAX(gap->start, code->start), UR_MIN(gap->end, code->end)};
+}
+
+static bool is_start_thread(const struct ur_result *result, const struct ur_frame *frame)
+{
+    const struct ur_walk *walk = &result->walk;
+    return walk->end.kind == UR_HALT_THREAD_ENTRY && walk->count == result->verdict.frame + 2 &&
+           frame[1].module == frame->module;
+}
+
+enum ur_gap ur_gap_of(const struct ur_result *result)
+{
+    const struct ur_frame *frame = ur_result_culprit(result);
+    const char *name = ur_frame_function(result, frame, NULL);
+    if (frame->mapping->kind == UR_MAPPING_VDSO)
+        return UR_GAP_VDSO;
+    if (name && is_startup_name(name))
+        return UR_GAP_STARTUP;
+    if (name && strncmp(name, "Builtins_", strlen("Builtins_")) == 0)
+        return UR_GAP_V8;
+    if (name && strstr(name, "@plt"))
+        return UR_GAP_PLT;
+    if (is_start_thread(result, frame))
+        return UR_GAP_START_THREAD;
+
+    struct ur_range gap, code;
+    measure_gap(result, frame, &gap, &code);
+    uint64_t size = gap.end - gap.start;
+    if (frame->exact && size <= CLONE_GAP_BYTES && holds_system_call(result, frame, gap))
+        return UR_GAP_CLONE;
+    /* .init comes first in the code and .fini last. */
+    if (!name && size <= STARTUP_GAP_BYTES && (gap.start == code.start || gap.end == code.end))
+        return UR_GAP_STARTUP;
+    bool is_most = size > (code.end - code.start) / 2;
+    return is_most || result->walk.halt.kind == UR_HALT_CANTUNWIND ? UR_GAP_MODULE : UR_GAP_FUNCTION;
+}
+
+bool ur_result_is_expected(const struct ur_result *result)
+{
+    switch (result->verdict.cause) {
+    case UR_CAUSE_NO_USER_STATE:
+    case UR_CAUSE_EXEC_IN_PROGRESS:
+    case UR_CAUSE_STACK_EMPTY:
+        return true;
+    case UR_CAUSE_STACK_SWITCHED:
+        return result->walk.halt.kind == UR_HALT_NONLOCAL_JUMP;
+    case UR_CAUSE_NO_CFI:
+        return ur_gap_of(result) >= UR_GAP_STARTUP;
+    default:
+        return false;
+    }
+}

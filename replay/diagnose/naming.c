@@ -1,0 +1,105 @@
+#include "replay/diagnose/naming.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "unwinders/tables/tables.h"
+
+const char *ur_frame_module(const struct ur_frame *frame)
+{
+    return frame->mapping ? frame->mapping->file->path : NULL;
+}
+
+const char *ur_frame_function(const struct ur_result *result, const struct ur_frame *frame,
+                              uint64_t *offset)
+{
+    struct ur_symbol symbol;
+    uint64_t pc = frame->located ? frame->file_vaddr : frame->pc;
+    /* A signal trampoline is returned to at its first byte. */
+    bool is_trampoline = frame >= result->walk.frames &&
+                         frame + 1 < result->walk.frames + result->walk.count &&
+                         frame[1].method == UR_METHOD_SIGNAL;
+    uint64_t inside = pc - ur_lookup_distance(frame->exact || is_trampoline);
+    bool found = frame->located ? ur_module_symbol(frame->module, inside, &symbol)
+                                : !frame->module && frame->mapping &&
+                                      ur_modules_jit_symbol(result->setting->modules,
+                                                            result->snapshot.pid, inside, &symbol);
+    if (found && offset)
+        *offset = pc - symbol.start;
+    return found ? symbol.name : NULL;
+}
+
+void ur_frame_label(const struct ur_result *result, const struct ur_frame *frame,
+                    struct ur_text *text)
+{
+    uint64_t offset = 0;
+    const char *function = ur_frame_function(result, frame, &offset);
+    const struct ur_mapping *mapping = frame->mapping;
+    if (function) {
+        ur_text_add(text, function);
+    } else if (frame->module) {
+        ur_text_add(text, ur_base_name(mapping->file->path));
+        offset =
+            frame->located ? frame->file_vaddr : frame->pc - mapping->start + mapping->file_offset;
+    } else if (mapping) {
+        ur_text_add(text, mapping->file->path[0] == '[' ? mapping->file->path : "[generated code]");
+    } else {
+        ur_text_add(text, "[not in mapped code]");
+    }
+    if (offset)
+        ur_text_printf(text, "+0x%" PRIx64, offset);
+}
+
+void ur_frame_describe(const struct ur_result *result, const struct ur_frame *frame,
+                       struct ur_text *text)
+{
+    const char *function = ur_frame_function(result, frame, NULL);
+    struct ur_range range;
+    enum ur_table table;
+    if (!frame->located) {
+        ur_frame_label(result, frame, text);
+        return;
+    }
+    if (function)
+        ur_text_add(text, function);
+    else if (ur_tables_find_range(frame->module, result->snapshot.arch, ur_frame_inside(frame),
+                                  &range, &table) &&
+             table != UR_TABLE_EXIDX)
+        ur_text_printf(text, "the unnamed function 0x%" PRIx64 "-0x%" PRIx64, range.start,
+                       range.end);
+    else
+        ur_text_printf(text, "unnamed code at 0x%" PRIx64, frame->file_vaddr);
+    ur_text_printf(text, " in %s", ur_base_name(ur_frame_module(frame)));
+}
+
+struct ur_frame ur_ruling_frame(const struct ur_result *result, const struct ur_ruling *ruling,
+                                uint32_t index)
+{
+    const struct ur_backend_frame *frame = &ruling->testimony.frames[index];
+    return ur_frame_at(result->setting->modules, &result->snapshot, frame->pc,
+                       index == 0 || frame->method == UR_METHOD_SIGNAL);
+}
+
+const char *ur_kernel_function(const struct ur_result *result, uint32_t index, uint64_t *offset)
+{
+    uint64_t pc = result->snapshot.kernel_chain.pcs[index];
+    struct ur_symbol symbol;
+    if (!ur_modules_kernel_symbol(result->setting->modules, result->setting->source,
+                                  pc - ur_lookup_distance(index == 0), &symbol))
+        return NULL;
+    if (offset)
+        *offset = pc - symbol.start;
+    return symbol.name;
+}
+
+bool ur_module_matches(const char *pattern, const char *path)
+{
+    if (!path)
+        return false;
+    const char *name = ur_base_name(path);
+    size_t length = strlen(pattern);
+    if (strcmp(pattern, path) == 0 ||
+        (strncmp(pattern, name, length) == 0 && (!name[length] || name[length] == '.')))
+        return true;
+    return strchr(pattern, '*') && (fnmatch(pattern, name, 0) == 0 || fnmatch(pattern, path, 0) == 0);
+}

@@ -1,0 +1,27 @@
+/* Names for frames. All are untrusted text. */
+#pragma once
+
+#include "replay/diagnose/result.h"
+#include "replay/modules/names.h"
+
+/* The recorded path, or NULL for a pc in no mapping. */
+const char *ur_frame_module(const struct ur_frame *frame);
+/* The function's name, or NULL. `offset`, if given, is set to the pc's distance from its start. */
+const char *ur_frame_function(const struct ur_result *result, const struct ur_frame *frame,
+                              uint64_t *offset);
+/* "leaf+0x1c", else "libc.so.6+0x2724a", else a word in brackets. */
+void ur_frame_label(const struct ur_result *result, const struct ur_frame *frame,
+                    struct ur_text *text);
+/* For a sentence: "leaf in libfoo.so", or "unnamed code at 0x2a37c0-0x2a4ebd in libcrypto.so.3". */
+void ur_frame_describe(const struct ur_result *result, const struct ur_frame *frame,
+                       struct ur_text *text);
+
+/* The frame for a backend's pc, so that it can be named. */
+struct ur_frame ur_ruling_frame(const struct ur_result *result, const struct ur_ruling *ruling,
+                                uint32_t index);
+/* The name of one of the sample's kernel frames, or NULL. */
+const char *ur_kernel_function(const struct ur_result *result, uint32_t index, uint64_t *offset);
+
+/* Whether a recorded path is meant by `pattern`: the path, its last part, that part up to a dot
+ * ("libc", "libc.so"), or a shell pattern for either. */
+bool ur_module_matches(const char *pattern, const char *path);

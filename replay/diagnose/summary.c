@@ -1,0 +1,325 @@
+#include "replay/diagnose/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "replay/base/hash.h"
+#include "replay/diagnose/explain.h"
+#include "replay/diagnose/gap.h"
+#include "replay/diagnose/judge.h"
+#include "replay/diagnose/naming.h"
+
+struct ur_summary_work {
+    struct ur_arena arena;
+    struct ur_dict strings, rows;
+    size_t cause_capacity, fault_capacity, difference_capacity, warning_capacity;
+    struct ur_text key;
+    struct ur_depths depths;
+    bool ran_perf;
+};
+
+void ur_summary_init(struct ur_summary *summary)
+{
+    *summary = (struct ur_summary){.work = ur_alloc(1, sizeof *summary->work)};
+}
+
+void ur_summary_deinit(struct ur_summary *summary)
+{
+    struct ur_summary_work *work = summary->work;
+    ur_arena_deinit(&work->arena);
+    ur_dict_deinit(&work->strings);
+    ur_dict_deinit(&work->rows);
+    ur_text_deinit(&work->key);
+    ur_depths_deinit(&work->depths);
+    free(work);
+    free(summary->causes);
+    free(summary->findings);
+    free(summary->faults);
+    free(summary->differences);
+    free(summary->warnings);
+}
+
+static const char *keep(struct ur_summary *summary, const char *string)
+{
+    return string ? ur_dict_intern(&summary->work->strings, string) : NULL;
+}
+
+void ur_summary_warn(struct ur_summary *summary, const char *message)
+{
+    summary->warnings = ur_reserve(summary->warnings, &summary->work->warning_capacity,
+                                   summary->warning_count + 1, sizeof(const char *));
+    summary->warnings[summary->warning_count++] = keep(summary, message);
+}
+
+/* The row for a key of a kind, two numbers and two strings. It is zeroed if it is new. */
+static void *row_for(struct ur_summary *summary, const uint8_t numbers[3], const char *one,
+                     const char *other, size_t size)
+{
+    struct ur_summary_work *work = summary->work;
+    ur_text_cut(&work->key, 0);
+    ur_text_bytes(&work->key, numbers, 3);
+    ur_text_bytes(&work->key, one ? one : "", one ? strlen(one) + 1 : 1);
+    ur_text_add(&work->key, other ? other : "");
+    void *row = ur_dict_get(&work->rows, work->key.data, work->key.size);
+    if (!row) {
+        row = memset(ur_arena_alloc(&work->arena, size), 0, size);
+        ur_dict_put(&work->rows, work->key.data, work->key.size, row);
+    }
+    return row;
+}
+
+static void word_example(struct ur_summary *summary, const struct ur_result *result,
+                         struct ur_cause_row *row)
+{
+    UR_TEXT(text);
+    ur_explain_fix(result, &text);
+    row->fix = keep(summary, text.data);
+    ur_text_cut(&text, 0);
+    ur_explain_verdict(result, &text);
+    UR_CLEANUP(ur_arena_deinit) struct ur_arena arena = {0};
+    struct ur_mending mending;
+    if (row->cause == UR_CAUSE_BAD_CFI && result->walk.halt.table != UR_TABLE_EXIDX &&
+        ur_result_mending(result, &arena, &mending) && mending.parts) {
+        ur_text_add(&text, " ");
+        ur_explain_parting(&mending, &text);
+    }
+    row->why = keep(summary, text.data);
+}
+
+static void add_cause(struct ur_summary *summary, const struct ur_result *result)
+{
+    const struct ur_frame *frame = ur_result_culprit(result);
+    const char *module = frame ? ur_frame_module(frame) : NULL;
+    const char *function = frame ? ur_frame_function(result, frame, NULL) : NULL;
+    enum ur_cause cause = result->verdict.cause;
+    bool expected = ur_result_is_expected(result);
+    struct ur_cause_row *row =
+        row_for(summary, (uint8_t[]){'c', (uint8_t)cause, expected}, module, function, sizeof *row);
+    if (!row->samples) {
+        *row = (struct ur_cause_row){.cause = cause,
+                                     .module = keep(summary, module),
+                                     .function = keep(summary, function),
+                                     .expected = expected,
+                                     .example = result->snapshot.index};
+        word_example(summary, result, row);
+        summary->causes = ur_reserve(summary->causes, &summary->work->cause_capacity,
+                                     summary->cause_count + 1, sizeof(struct ur_cause_row *));
+        summary->causes[summary->cause_count++] = row;
+    }
+    row->samples++;
+    row->repaired += result->verdict.repaired;
+    row->in_kernel += result->snapshot.in_kernel && ur_result_table_frames(result) <= 1;
+}
+
+static void add_fault(struct ur_summary *summary, const struct ur_result *result,
+                      const struct ur_ruling *ruling)
+{
+    const char *backend = ruling->backend->name;
+    struct ur_fault_row *row =
+        row_for(summary, (uint8_t[]){'f', (uint8_t)ruling->reason, 0}, backend, NULL, sizeof *row);
+    bool misleads = ruling->right < ruling->testimony.frame_count;
+    if (!row->samples) {
+        summary->faults = ur_reserve(summary->faults, &summary->work->fault_capacity,
+                                     summary->fault_count + 1, sizeof(struct ur_fault_row *));
+        summary->faults[summary->fault_count++] = row;
+    }
+    if (!row->samples || (misleads && !row->misleading)) {
+        UR_TEXT(why);
+        ur_explain_ruling(result, ruling, &why);
+        row->backend = keep(summary, backend);
+        row->cause = ruling->cause;
+        row->reason = ruling->reason;
+        row->example = result->snapshot.index;
+        row->why = keep(summary, why.data);
+    }
+    row->samples++;
+    row->misleading += misleads;
+}
+
+static void add_difference(struct ur_summary *summary, const struct ur_result *result)
+{
+    const struct ur_ruling *wrong = NULL;
+    UR_TEXT(right);
+    for (size_t i = 0; i < result->ruling_count; i++) {
+        const struct ur_ruling *ruling = &result->rulings[i];
+        if (ruling->testimony.status != UR_BACKEND_RAN)
+            continue;
+        if (ur_ruling_is_right_at(result, ruling, result->first_difference))
+            ur_text_printf(&right, "%s%s", right.size ? ", " : "", ruling->backend->name);
+        else if (!wrong || (ruling->reason && !wrong->reason))
+            wrong = ruling;
+    }
+    summary->disagreements++;
+    if (!wrong)
+        return;
+    uint8_t numbers[] = {'d', (uint8_t)wrong->reason, wrong->reason ? 0 : (uint8_t)wrong->cause};
+    struct ur_difference_row *row =
+        row_for(summary, numbers, right.data, wrong->backend->name, sizeof *row);
+    if (!row->samples++) {
+        row->right = keep(summary, right.data);
+        row->wrong = keep(summary, wrong->backend->name);
+        row->blame = wrong->reason ? ur_reason_name(wrong->reason) : ur_cause_name(wrong->cause);
+        row->example = result->snapshot.index;
+        summary->differences =
+            ur_reserve(summary->differences, &summary->work->difference_capacity,
+                       summary->difference_count + 1, sizeof(struct ur_difference_row *));
+        summary->differences[summary->difference_count++] = row;
+    }
+}
+
+static void add_ruling(struct ur_summary *summary, const struct ur_result *result, size_t index)
+{
+    const struct ur_ruling *ruling = &result->rulings[index];
+    struct ur_backend_totals *totals = &summary->backends[index];
+    if (!totals->name)
+        totals->name = keep(summary, ruling->backend->name);
+    if (!totals->version)
+        totals->version = keep(summary, ruling->backend->version);
+    if (!totals->unavailable && ruling->testimony.status == UR_BACKEND_UNAVAILABLE)
+        totals->unavailable = keep(summary, ruling->testimony.native);
+    summary->work->ran_perf |= ruling->backend->family == UR_FAMILY_PERF;
+    if (!ur_ruling_has_stop(ruling))
+        return;
+    totals->samples++;
+    totals->frames += ruling->testimony.frame_count;
+    totals->complete += ruling->cause == UR_CAUSE_COMPLETE;
+    if (ruling->reason)
+        add_fault(summary, result, ruling);
+}
+
+void ur_summary_add(struct ur_summary *summary, const struct ur_result *result)
+{
+    summary->samples++;
+    summary->repaired += result->verdict.repaired;
+    if (result->verdict.cause == UR_CAUSE_COMPLETE) {
+        summary->complete++;
+        summary->complete_in_kernel += result->snapshot.in_kernel;
+    } else {
+        add_cause(summary, result);
+    }
+    ur_depths_add(&summary->work->depths, result);
+    summary->backend_count = result->ruling_count;
+    for (size_t i = 0; i < result->ruling_count; i++)
+        add_ruling(summary, result, i);
+    if (result->first_difference != UR_NO_FRAME)
+        add_difference(summary, result);
+
+    struct ur_fault_row *hazard = &summary->hazards[result->hazard];
+    if (result->hazard && !summary->work->ran_perf && !hazard->samples++) {
+        hazard->reason = result->hazard;
+        hazard->example = result->snapshot.index;
+    }
+}
+
+/* Each kind of row has `samples` and `example`, and the example breaks ties. */
+#define LARGEST_FIRST(a, b) \
+    ((a)->samples != (b)->samples ? UR_ORDER((b)->samples, (a)->samples) \
+                                  : UR_ORDER((a)->example, (b)->example))
+
+static int compare_causes(const void *a, const void *b)
+{
+    return LARGEST_FIRST(*(struct ur_cause_row *const *)a, *(struct ur_cause_row *const *)b);
+}
+
+static int compare_faults(const void *a, const void *b)
+{
+    const struct ur_fault_row *one = *(struct ur_fault_row *const *)a;
+    const struct ur_fault_row *other = *(struct ur_fault_row *const *)b;
+    int order = LARGEST_FIRST(one, other);
+    return order ? order : strcmp(one->backend, other->backend);
+}
+
+static int compare_differences(const void *a, const void *b)
+{
+    return LARGEST_FIRST(*(struct ur_difference_row *const *)a,
+                         *(struct ur_difference_row *const *)b);
+}
+
+static int compare_findings(const void *a, const void *b)
+{
+    const struct ur_finding *one = a, *other = b;
+    int order = UR_ORDER(other->samples, one->samples);
+    return order ? order : UR_ORDER(one->rows[0]->example, other->rows[0]->example);
+}
+
+static void sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    if (count)
+        qsort(items, count, size, compare);
+}
+
+static struct ur_finding *finding_for(struct ur_summary *summary, const struct ur_cause_row *row)
+{
+    const char *module = ur_cause_blame(row->cause) && !row->expected ? row->module : NULL;
+    struct ur_finding **slot = row_for(summary, (uint8_t[]){'g', (uint8_t)row->cause, row->expected},
+                                       module, NULL, sizeof(struct ur_finding *));
+    if (!*slot) {
+        *slot = &summary->findings[summary->finding_count++];
+        **slot = (struct ur_finding){.cause = row->cause, .module = module, .expected = row->expected};
+    }
+    return *slot;
+}
+
+static void gather_findings(struct ur_summary *summary)
+{
+    summary->findings = ur_alloc(summary->cause_count, sizeof *summary->findings);
+    for (size_t i = 0; i < summary->cause_count; i++)
+        finding_for(summary, summary->causes[i])->row_count++;
+    for (size_t i = 0; i < summary->cause_count; i++) {
+        const struct ur_cause_row *row = summary->causes[i];
+        struct ur_finding *finding = finding_for(summary, row);
+        if (!finding->rows) {
+            finding->rows = ur_arena_alloc(&summary->work->arena,
+                                           finding->row_count * sizeof(struct ur_cause_row *));
+            finding->row_count = 0;
+        }
+        finding->rows[finding->row_count++] = row;
+        finding->samples += row->samples;
+        finding->repaired += row->repaired;
+        finding->in_kernel += row->in_kernel;
+    }
+    sort(summary->findings, summary->finding_count, sizeof *summary->findings, compare_findings);
+}
+
+/* One sample knows only its own depth; the summary knows what is best for all. */
+static void refine_dump_fixes(struct ur_summary *summary)
+{
+    if (!summary->dump.advised)
+        return;
+    UR_TEXT(fix);
+    ur_text_printf(&fix, "perf record --call-graph dwarf,%u", summary->dump.advised);
+    for (size_t i = 0; i < summary->cause_count; i++)
+        if (summary->causes[i]->cause == UR_CAUSE_STACK_TRUNCATED)
+            summary->causes[i]->fix = keep(summary, fix.data);
+}
+
+static void add_own_warnings(struct ur_summary *summary)
+{
+    summary->own_warnings = summary->warning_count;
+    UR_TEXT(text);
+    for (enum ur_reason reason = 0; reason < UR_REASON_COUNT; reason++) {
+        const struct ur_fault_row *hazard = &summary->hazards[reason];
+        if (!hazard->samples)
+            continue;
+        ur_text_cut(&text, 0);
+        ur_text_printf(&text, "%s: perf script can lose %s of these stacks (%.1f%%, such as sample "
+                              "%" PRIu64 "), since %s. --backend perf shows whether yours does.",
+                       ur_reason_name(reason), UR_GROUPED(hazard->samples),
+                       ur_percent(hazard->samples, summary->samples), hazard->example,
+                       ur_reason_meaning(reason));
+        ur_summary_warn(summary, text.data);
+    }
+}
+
+void ur_summary_finish(struct ur_summary *summary, const struct ur_source_info *source)
+{
+    summary->source = source;
+    sort(summary->causes, summary->cause_count, sizeof(struct ur_cause_row *), compare_causes);
+    sort(summary->faults, summary->fault_count, sizeof(struct ur_fault_row *), compare_faults);
+    sort(summary->differences, summary->difference_count, sizeof(struct ur_difference_row *),
+         compare_differences);
+    gather_findings(summary);
+    summary->dump = ur_depths_advise(&summary->work->depths, source);
+    refine_dump_fixes(summary);
+    add_own_warnings(summary);
+}

@@ -1,0 +1,91 @@
+/* What a whole recording comes to. Groups are keyed by module and function, never by address.
+ *
+ * Add each result in order, then finish. Text in it is untrusted, and lives as long as it does. */
+#pragma once
+
+#include "replay/diagnose/dump_size.h"
+#include "replay/diagnose/result.h"
+
+/* Samples with one cause and one culprit. */
+struct ur_cause_row {
+    enum ur_cause cause;
+    const char *module, *function; /* NULL if unknown */
+    bool expected;                 /* nobody can fix it */
+    uint64_t samples, repaired;
+    uint64_t in_kernel; /* taken in the kernel, and with no user frame past the first */
+    uint64_t example;
+    const char *why, *fix; /* the example's; `fix` may be NULL */
+};
+
+/* A cause's rows, by module if the cause blames one: an entry of the ranked list. */
+struct ur_finding {
+    enum ur_cause cause;
+    const char *module;
+    bool expected;
+    uint64_t samples, repaired, in_kernel;
+    const struct ur_cause_row **rows; /* largest first */
+    size_t row_count;
+};
+
+/* Stops that are a backend's own doing. */
+struct ur_fault_row {
+    const char *backend;
+    enum ur_cause cause;
+    enum ur_reason reason;
+    uint64_t samples;
+    uint64_t misleading; /* with frames that are not ours */
+    uint64_t example;
+    const char *why;
+};
+
+/* Disagreements with the same winners and the same explanation. */
+struct ur_difference_row {
+    const char *right; /* the backends that have our answer, or NULL */
+    const char *wrong; /* the first that does not */
+    const char *blame; /* its reason, or else its cause */
+    uint64_t samples, example;
+};
+
+struct ur_backend_totals {
+    const char *name, *version;
+    const char *unavailable; /* how to get it, if some samples could not be given to it */
+    uint64_t samples, frames, complete;
+};
+
+struct ur_summary {
+    const struct ur_source_info *source;
+    uint64_t samples, complete, repaired, disagreements;
+    uint64_t complete_in_kernel; /* taken in the kernel */
+
+    /* All largest first, once finished. */
+    struct ur_cause_row **causes;
+    size_t cause_count;
+    struct ur_finding *findings;
+    size_t finding_count;
+    struct ur_fault_row **faults;
+    size_t fault_count;
+    struct ur_difference_row **differences;
+    size_t difference_count;
+
+    struct ur_backend_totals backends[UR_MAX_BACKENDS];
+    size_t backend_count;
+    /* By reason: the stacks that perf script would lose. Not counted if perf is a backend. */
+    struct ur_fault_row hazards[UR_REASON_COUNT];
+    struct ur_dump_advice dump;
+    const char **warnings; /* of the reader, then our own */
+    size_t warning_count;
+    size_t own_warnings; /* the index of the first of those */
+
+    struct ur_summary_work *work;
+};
+
+void ur_summary_init(struct ur_summary *summary);
+void ur_summary_deinit(struct ur_summary *summary);
+void ur_summary_warn(struct ur_summary *summary, const char *message);
+void ur_summary_add(struct ur_summary *summary, const struct ur_result *result);
+void ur_summary_finish(struct ur_summary *summary, const struct ur_source_info *source);
+
+static inline double ur_percent(uint64_t part, uint64_t whole)
+{
+    return whole ? 100.0 * (double)part / (double)whole : 0;
+}

@@ -1,0 +1,246 @@
+#include "replay/diagnose/verdict.h"
+
+#include "unwinders/code/landmarks.h"
+
+enum {
+    /* The main stack's mapping grows only when a page is touched, so sp may be below it. */
+    STACK_GROWTH = 8 << 20,
+    /* No one frame is larger than this, nor a signal frame with all vector state than that. */
+    LARGEST_FRAME = 16 << 20,
+    LARGEST_SIGNAL_FRAME = 32 << 10,
+    /* About what lies above the outermost frame: the environment, or a thread's own data. */
+    USUAL_UNUSED_TOP = 8 << 10,
+};
+
+static void find_stack(const struct ur_snapshot *snapshot, struct ur_verdict *verdict)
+{
+    uint64_t sp = snapshot->stack.sp;
+    const struct ur_mapping *mapping = ur_space_next(snapshot->space, sp);
+    if (!mapping)
+        return;
+    bool is_main = mapping->kind == UR_MAPPING_STACK;
+    if (mapping->start <= sp || (is_main && mapping->start - sp < STACK_GROWTH)) {
+        verdict->stack_top = mapping->end;
+        verdict->main_stack = is_main;
+    }
+}
+
+static bool is_on_other_stack(const struct ur_result *result, uint64_t address)
+{
+    const struct ur_walk *walk = &result->walk;
+    const struct ur_frame *frame = &walk->frames[walk->halt.frame];
+    uint64_t sp = result->snapshot.stack.sp, top = result->verdict.stack_top;
+    if (frame->method == UR_METHOD_SIGNAL && frame->sp - frame[-1].sp > LARGEST_SIGNAL_FRAME)
+        return true;
+    if (address < sp)
+        return sp - address > UR_MAX(result->snapshot.arch->red_zone, 256U);
+    return top ? address >= top : address - sp > LARGEST_FRAME;
+}
+
+static enum ur_cause cause_of_unread_word(struct ur_result *result)
+{
+    const struct ur_stack *stack = &result->snapshot.stack;
+    struct ur_verdict *verdict = &result->verdict;
+    const struct ur_halt *halt = &result->walk.halt;
+    if (is_on_other_stack(result, halt->address))
+        return UR_CAUSE_STACK_SWITCHED;
+    if (halt->address < stack->sp)
+        return UR_CAUSE_BELOW_SP;
+    verdict->frame = halt->frame;
+    /* The kernel stops copying at the first absent page. */
+    if (stack->copied < stack->requested)
+        return UR_CAUSE_STACK_COPY_SHORT;
+    uint64_t at_least = halt->address + result->snapshot.arch->word_size - stack->sp;
+    verdict->needed_stack = verdict->stack_top ? verdict->stack_top - stack->sp : at_least;
+    /* The kernel cuts the largest dumps down to what fits a record. */
+    bool is_largest = stack->requested > UR_MAX_DUMP - 2048;
+    return is_largest || at_least > UR_MAX_DUMP ||
+                   verdict->needed_stack > UR_MAX_DUMP + USUAL_UNUSED_TOP
+               ? UR_CAUSE_STACK_TOO_DEEP
+               : UR_CAUSE_STACK_TRUNCATED;
+}
+
+static enum ur_cause cause_of_bad_module(const struct ur_frame *frame)
+{
+    if (frame->mapping->moved && frame->module->status == UR_MODULE_FOUND)
+        return UR_CAUSE_JIT_CODE;
+    if (frame->module->status == UR_MODULE_MISSING)
+        return UR_CAUSE_FILE_MISSING;
+    return frame->module->status == UR_MODULE_INVALID ? UR_CAUSE_FILE_INVALID
+                                                      : UR_CAUSE_FILE_MISMATCH;
+}
+
+static enum ur_cause cause_of_halt(struct ur_result *result)
+{
+    const struct ur_halt *halt = &result->walk.halt;
+    switch (halt->kind) {
+    case UR_HALT_PROCESS_ENTRY:
+    case UR_HALT_THREAD_ENTRY:
+        return UR_CAUSE_COMPLETE;
+    case UR_HALT_OTHER_ROOT:
+    case UR_HALT_NONLOCAL_JUMP:
+        return UR_CAUSE_STACK_SWITCHED;
+    case UR_HALT_UNMAPPED:
+        return UR_CAUSE_UNMAPPED_PC;
+    case UR_HALT_NO_FILE:
+        return UR_CAUSE_JIT_CODE;
+    case UR_HALT_BAD_MODULE:
+    case UR_HALT_REBUILT:
+        return cause_of_bad_module(&result->walk.frames[halt->frame]);
+    case UR_HALT_NO_ENTRY:
+    case UR_HALT_CANTUNWIND:
+        return UR_CAUSE_NO_CFI;
+    case UR_HALT_UNRECORDED_REG:
+        return UR_CAUSE_REGISTER_MISSING;
+    case UR_HALT_UNREADABLE:
+        return cause_of_unread_word(result);
+    case UR_HALT_LEFT_OUT:
+        return UR_CAUSE_STACK_TRUNCATED;
+    case UR_HALT_OVERWRITTEN:
+        return UR_CAUSE_STACK_CORRUPT;
+    case UR_HALT_SKID:
+        return UR_CAUSE_SAMPLE_SKID;
+    default:
+        return UR_CAUSE_BAD_CFI;
+    }
+}
+
+/* execve swaps the memory first, then tells perf, then maps the new image, and only at the very
+ * end sets the new registers. */
+static bool is_inside_exec(const struct ur_result *result)
+{
+    const struct ur_snapshot *snapshot = &result->snapshot;
+    const struct ur_walk *walk = &result->walk;
+    const struct ur_frame *frame = &walk->frames[0];
+    if (!snapshot->in_kernel || ur_halt_is_root(&walk->halt))
+        return false;
+    if (snapshot->fresh_exec &&
+        (!frame->mapping || (snapshot->stack.copied == 0 && !result->verdict.main_stack) ||
+         (!result->verdict.main_stack && result->setting->source->has_data_mappings)))
+        return true;
+    if (!frame->located || (walk->halt.frame && snapshot->stack.copied))
+        return false;
+    return ur_code_follows_exec(&(struct ur_code){frame->module, snapshot->arch},
+                                (struct ur_point){frame->file_vaddr, frame->mode});
+}
+
+static void keep_first_frame(struct ur_result *result, enum ur_cause cause)
+{
+    result->verdict.cause = cause;
+    result->verdict.frame = 0;
+    result->walk.count = 1;
+    result->walked = false;
+}
+
+static void judge_walk(struct ur_result *result)
+{
+    struct ur_verdict *verdict = &result->verdict;
+    const struct ur_walk *walk = &result->walk;
+    find_stack(&result->snapshot, verdict);
+    if (is_inside_exec(result)) {
+        keep_first_frame(result, UR_CAUSE_EXEC_IN_PROGRESS);
+        return;
+    }
+    bool has_sp = result->snapshot.regs.known & UR_BIT(result->snapshot.arch->sp);
+    if (has_sp && !result->snapshot.stack.copied && !ur_halt_is_root(&walk->halt)) {
+        keep_first_frame(result, UR_CAUSE_STACK_EMPTY);
+        return;
+    }
+    verdict->frame = walk->halt.culprit;
+    verdict->cause = cause_of_halt(result);
+    verdict->repaired = verdict->cause != UR_CAUSE_COMPLETE && ur_halt_is_root(&walk->end);
+}
+
+/* LBR records where each call is, not where it returns to. */
+static struct ur_frame frame_after_call(const struct ur_result *result, uint64_t call)
+{
+    struct ur_modules *modules = result->setting->modules;
+    struct ur_frame frame = ur_frame_at(modules, &result->snapshot, call, true);
+    struct ur_insn insn;
+    if (frame.located &&
+        ur_code_decode(&(struct ur_code){frame.module, result->snapshot.arch},
+                       (struct ur_point){frame.file_vaddr, 0}, &insn) &&
+        ur_insn_is_call(&insn))
+        return ur_frame_at(modules, &result->snapshot, call + insn.size, false);
+    return frame;
+}
+
+static void use_recorded_frames(struct ur_result *result, enum ur_cause cause,
+                                struct ur_arena *arena)
+{
+    const struct ur_snapshot *snapshot = &result->snapshot;
+    const struct ur_arch *arch = snapshot->arch;
+    struct ur_chain chain = snapshot->user_chain;
+    if (!chain.count && arch && snapshot->has_regs && (snapshot->regs.known & UR_BIT(arch->pc)))
+        chain = (struct ur_chain){&snapshot->regs.value[arch->pc], 1};
+    if (!chain.count && snapshot->has_ip && !snapshot->in_kernel)
+        chain = (struct ur_chain){&snapshot->ip, 1};
+    if (cause == UR_CAUSE_NO_USER_STATE)
+        chain.count = 0;
+
+    struct ur_frame *frames = ur_arena_alloc(arena, chain.count * sizeof *frames);
+    for (uint32_t i = 0; i < chain.count; i++) {
+        uint64_t pc = chain.pcs[i] & (arch ? arch->pc_mask : UINT64_MAX);
+        frames[i] = i && snapshot->event->call_graph == UR_CALL_GRAPH_LBR
+                        ? frame_after_call(result, pc)
+                        : ur_frame_at(result->setting->modules, snapshot, pc, i == 0);
+    }
+    if (chain.count) {
+        frames[0].method = UR_METHOD_CONTEXT;
+        frames[0].trusted = true;
+    }
+    result->walk = (struct ur_walk){.frames = frames, .count = chain.count};
+    result->verdict.cause = cause;
+    result->verdict.frame = chain.count ? 0 : UR_NO_FRAME;
+}
+
+/* UR_CAUSE_COMPLETE if nothing stands in the way of a walk. */
+static enum ur_cause obstacle(const struct ur_snapshot *snapshot)
+{
+    if (snapshot->event->call_graph != UR_CALL_GRAPH_DWARF)
+        return snapshot->pid == 0 ? UR_CAUSE_NO_USER_STATE : UR_CAUSE_NOT_RECORDED;
+    if (!snapshot->has_regs)
+        return UR_CAUSE_NO_USER_STATE;
+    const struct ur_arch *arch = snapshot->arch;
+    if (!arch)
+        return UR_CAUSE_UNSUPPORTED_ARCH;
+    if (!(snapshot->regs.known & UR_BIT(arch->pc)))
+        return UR_CAUSE_REGISTER_MISSING;
+    /* The kernel's workers inside a process, such as io_uring's, have registers that are zero. */
+    if (!snapshot->regs.value[arch->pc] && !snapshot->stack.sp)
+        return UR_CAUSE_NO_USER_STATE;
+    return UR_CAUSE_COMPLETE;
+}
+
+void ur_diagnose(struct ur_walker *walker, struct ur_result *result,
+                 const struct ur_walk_options *options, struct ur_arena *arena)
+{
+    result->verdict = (struct ur_verdict){0};
+    result->first_difference = UR_NO_FRAME;
+    enum ur_cause cause = obstacle(&result->snapshot);
+    result->walked = cause == UR_CAUSE_COMPLETE;
+    if (!result->walked) {
+        use_recorded_frames(result, cause, arena);
+        return;
+    }
+    struct ur_walk_options own = options ? *options : (struct ur_walk_options){0};
+    own.repair = result->setting->repair;
+    struct ur_walk *walk = &result->walk;
+    ur_walker_run(walker, &result->snapshot, &own, walk);
+    walk->frames = ur_arena_copy(arena, walk->frames, walk->count * sizeof *walk->frames);
+    judge_walk(result);
+}
+
+bool ur_result_is_unwindable(const struct ur_result *result)
+{
+    const struct ur_snapshot *snapshot = &result->snapshot;
+    return result->walked && (snapshot->regs.known & UR_BIT(snapshot->arch->sp));
+}
+
+void ur_result_trace(struct ur_walker *walker, const struct ur_result *result,
+                     struct ur_trace *trace)
+{
+    struct ur_walk again;
+    struct ur_walk_options options = {.repair = result->setting->repair, .trace = trace};
+    ur_walker_run(walker, &result->snapshot, &options, &again);
+}

@@ -1,0 +1,24 @@
+#include "replay/session/input.h"
+
+#include "replay/process/recording.h"
+
+bool ur_input_init(struct ur_input *input, const char *path, const struct ur_lookup *lookup,
+                   const struct ur_warner *warner, struct ur_error *error)
+{
+    *input = (struct ur_input){.path = path, .lookup = *lookup};
+    input->source = ur_recording_open(path, warner, error);
+    if (!input->source)
+        return false;
+    input->lookup.kernel_release = input->source->info.kernel_release;
+    input->modules = ur_modules_create(&input->lookup, warner);
+    return true;
+}
+
+void ur_input_deinit(struct ur_input *input)
+{
+    if (input->modules)
+        ur_modules_destroy(input->modules);
+    if (input->source)
+        input->source->destroy(input->source);
+    *input = (struct ur_input){0};
+}

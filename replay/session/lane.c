@@ -1,0 +1,104 @@
+#include "replay/session/lane.h"
+
+#include <stdlib.h>
+
+#include "replay/diagnose/hazard.h"
+#include "replay/diagnose/judge.h"
+#include "replay/diagnose/verdict.h"
+
+enum { MAX_LIKELY = 16 };
+
+struct ur_lane {
+    struct ur_lane_options options;
+    struct ur_walker *walker;
+    struct ur_crew *crew; /* NULL without workers */
+};
+
+struct ur_lane *ur_lane_create(struct ur_modules *modules, const struct ur_lane_options *options)
+{
+    static const struct ur_filter all;
+    struct ur_lane *lane = ur_alloc(1, sizeof *lane);
+    lane->options = *options;
+    if (!options->filter)
+        lane->options.filter = &all;
+    lane->walker = ur_walker_create(modules);
+    if (options->panel->workers)
+        lane->crew = ur_crew_create(options->panel->workers, modules);
+    return lane;
+}
+
+void ur_lane_destroy(struct ur_lane *lane)
+{
+    if (!lane)
+        return;
+    if (lane->crew)
+        ur_crew_destroy(lane->crew);
+    ur_walker_destroy(lane->walker);
+    free(lane);
+}
+
+static struct ur_crew_job job_for(const struct ur_lane *lane, const struct ur_result *result,
+                                  struct ur_arena *arena)
+{
+    const struct ur_mapping *likely[MAX_LIKELY];
+    size_t count = 0;
+    for (uint32_t i = 0; i < result->walk.count && count < MAX_LIKELY; i++) {
+        const struct ur_mapping *mapping = result->walk.frames[i].mapping;
+        size_t at = 0;
+        while (at < count && likely[at] != mapping)
+            at++;
+        if (mapping && at == count)
+            likely[count++] = mapping;
+    }
+    size_t backends = ur_backends_count(lane->options.panel->workers);
+    return (struct ur_crew_job){
+        .snapshot = &result->snapshot,
+        .likely = ur_arena_copy(arena, likely, count * sizeof(struct ur_mapping *)),
+        .likely_count = count,
+        .want_log = lane->options.want_log,
+        .testimonies = ur_arena_alloc(arena, backends * sizeof(struct ur_testimony)),
+    };
+}
+
+/* `job` is NULL for a sample that had nothing to unwind. */
+static void gather_rulings(const struct ur_lane *lane, struct ur_result *result,
+                           const struct ur_crew_job *job, struct ur_arena *arena)
+{
+    const struct ur_panel *panel = lane->options.panel;
+    result->ruling_count = panel->count;
+    result->rulings = ur_arena_alloc(arena, panel->count * sizeof *result->rulings);
+    for (size_t i = 0; i < panel->count; i++) {
+        struct ur_testimony skipped = {.status = UR_BACKEND_SKIPPED};
+        result->rulings[i] = (struct ur_ruling){
+            .backend = ur_panel_info(panel, i, result->snapshot.arch),
+            .testimony = job ? job->testimonies[i] : skipped,
+        };
+    }
+}
+
+void ur_lane_replay(struct ur_lane *lane, struct ur_result *results, bool *taken, size_t count,
+                    struct ur_arena *arena)
+{
+    const struct ur_filter *filter = lane->options.filter;
+    struct ur_crew_job *jobs = ur_arena_alloc(arena, count * sizeof *jobs);
+    size_t job_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t frame;
+        ur_diagnose(lane->walker, &results[i], &lane->options.walk, arena);
+        results[i].hazard = ur_hazard_find(&results[i], &frame);
+        taken[i] = ur_filter_takes_verdict(filter, &results[i]);
+        if (taken[i] && lane->crew && ur_result_is_unwindable(&results[i]))
+            jobs[job_count++] = job_for(lane, &results[i], arena);
+    }
+    if (job_count)
+        ur_crew_run(lane->crew, jobs, job_count, arena);
+
+    for (size_t i = 0, next = 0; i < count; i++) {
+        if (!taken[i])
+            continue;
+        bool ran = next < job_count && jobs[next].snapshot == &results[i].snapshot;
+        gather_rulings(lane, &results[i], ran ? &jobs[next++] : NULL, arena);
+        ur_judge(lane->walker, &results[i]);
+        taken[i] = ur_filter_takes_rulings(filter, &results[i]);
+    }
+}

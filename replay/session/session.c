@@ -1,0 +1,244 @@
+#include "replay/session/session.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+
+enum { BATCH_SIZE = 256, BATCHES_PER_LANE = 3 };
+
+struct batch {
+    struct ur_result results[BATCH_SIZE];
+    bool taken[BATCH_SIZE];
+    size_t count;
+    bool done;
+    struct ur_arena arena;
+};
+
+struct ur_session {
+    struct ur_input *input;
+    struct ur_session_options options;
+    struct ur_filter no_filter;
+    struct ur_setting setting;
+    void (*tell)(void *context, uint64_t done);
+    void *tell_context;
+
+    uint64_t next_sample;
+    enum ur_next input_state;
+    struct ur_error input_error;
+    size_t next_result; /* in the oldest batch */
+    struct ur_lane *own_lane;
+
+    /* Batches are numbered, and go round the ring: handed <= started <= filled. */
+    struct batch **ring;
+    size_t ring_size;
+    uint64_t handed, started, filled;
+    pthread_t threads[UR_MAX_JOBS];
+    uint32_t thread_count, idle_threads;
+    bool closing;
+    pthread_mutex_t lock;
+    pthread_cond_t work_came, work_done;
+};
+
+static uint32_t count_processors(void)
+{
+    cpu_set_t set;
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? (uint32_t)CPU_COUNT(&set) : 1;
+}
+
+struct ur_session *ur_session_create(struct ur_input *input,
+                                     const struct ur_session_options *options)
+{
+    struct ur_session *session = ur_alloc(1, sizeof *session);
+    session->input = input;
+    session->options = *options;
+    if (!options->lane.filter)
+        session->options.lane.filter = &session->no_filter;
+    uint32_t jobs = options->jobs ? options->jobs : count_processors();
+    session->options.jobs = UR_MIN(jobs, (uint32_t)UR_MAX_JOBS);
+    session->setting = (struct ur_setting){&input->source->info, input->modules, options->repair};
+    session->ring_size = jobs == 1 ? 1 : (size_t)session->options.jobs * BATCHES_PER_LANE;
+    session->ring = ur_alloc(session->ring_size, sizeof(struct batch *));
+    pthread_mutex_init(&session->lock, NULL);
+    pthread_cond_init(&session->work_came, NULL);
+    pthread_cond_init(&session->work_done, NULL);
+    return session;
+}
+
+void ur_session_on_progress(struct ur_session *session, void (*tell)(void *context, uint64_t done),
+                            void *context)
+{
+    session->tell = tell;
+    session->tell_context = context;
+}
+
+static void empty_batch(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        ur_space_release(batch->results[i].snapshot.space);
+    batch->count = 0;
+    batch->done = false;
+    ur_arena_reset(&batch->arena);
+}
+
+void ur_session_destroy(struct ur_session *session)
+{
+    if (!session)
+        return;
+    pthread_mutex_lock(&session->lock);
+    session->closing = true;
+    pthread_cond_broadcast(&session->work_came);
+    pthread_mutex_unlock(&session->lock);
+    for (uint32_t i = 0; i < session->thread_count; i++)
+        pthread_join(session->threads[i], NULL);
+    ur_lane_destroy(session->own_lane);
+    for (size_t i = 0; i < session->ring_size && session->ring[i]; i++) {
+        empty_batch(session->ring[i]);
+        ur_arena_deinit(&session->ring[i]->arena);
+        free(session->ring[i]);
+    }
+    pthread_mutex_destroy(&session->lock);
+    pthread_cond_destroy(&session->work_came);
+    pthread_cond_destroy(&session->work_done);
+    free(session->ring);
+    free(session);
+}
+
+/* Replays the next batch that waits. The lock is held, but not during the work. */
+static void work_once(struct ur_session *session, struct ur_lane *lane)
+{
+    struct batch *batch = session->ring[session->started++ % session->ring_size];
+    pthread_mutex_unlock(&session->lock);
+    ur_lane_replay(lane, batch->results, batch->taken, batch->count, &batch->arena);
+    pthread_mutex_lock(&session->lock);
+    batch->done = true;
+    pthread_cond_signal(&session->work_done);
+}
+
+static void *run_lane(void *argument)
+{
+    struct ur_session *session = argument;
+    struct ur_lane *lane = ur_lane_create(session->input->modules, &session->options.lane);
+    pthread_mutex_lock(&session->lock);
+    while (!session->closing) {
+        if (session->started < session->filled) {
+            session->idle_threads--;
+            work_once(session, lane);
+            session->idle_threads++;
+        } else {
+            pthread_cond_wait(&session->work_came, &session->lock);
+        }
+    }
+    pthread_mutex_unlock(&session->lock);
+    ur_lane_destroy(lane);
+    return NULL;
+}
+
+static struct ur_chain keep_chain(struct ur_chain chain, struct ur_arena *arena)
+{
+    chain.pcs = chain.count ? ur_arena_copy(arena, chain.pcs, chain.count * sizeof *chain.pcs) : NULL;
+    return chain;
+}
+
+static void keep_snapshot(const struct ur_session *session, struct ur_snapshot *snapshot,
+                          struct ur_arena *arena)
+{
+    ur_space_retain(snapshot->space);
+    snapshot->kernel_chain = keep_chain(snapshot->kernel_chain, arena);
+    snapshot->user_chain = keep_chain(snapshot->user_chain, arena);
+    if (!session->input->source->stacks_stay)
+        snapshot->stack.bytes = ur_arena_copy(arena, snapshot->stack.bytes, snapshot->stack.copied);
+}
+
+static void fill_batch(struct ur_session *session, struct batch *batch)
+{
+    struct ur_source *source = session->input->source;
+    const struct ur_filter *filter = session->options.lane.filter;
+    while (batch->count < BATCH_SIZE && session->input_state == UR_NEXT_SAMPLE) {
+        struct ur_result *result = &batch->results[batch->count];
+        uint64_t wanted = ur_filter_next_sample(filter, session->next_sample);
+        *result = (struct ur_result){.setting = &session->setting};
+        session->input_state =
+            wanted == UINT64_MAX
+                ? UR_NEXT_END
+                : source->next(source, wanted, &result->snapshot, &session->input_error);
+        if (session->input_state != UR_NEXT_SAMPLE)
+            break;
+        session->next_sample = result->snapshot.index + 1;
+        if (ur_filter_takes_snapshot(filter, &result->snapshot)) {
+            keep_snapshot(session, &result->snapshot, &batch->arena);
+            batch->count++;
+        }
+    }
+}
+
+/* A thread is started only when work waits for one: each brings its own workers and caches. */
+static void publish_batch(struct ur_session *session)
+{
+    pthread_mutex_lock(&session->lock);
+    session->filled++;
+    bool is_all = session->filled == 1 && session->input_state != UR_NEXT_SAMPLE;
+    if (session->options.jobs > 1 && !is_all && session->thread_count < session->options.jobs &&
+        session->filled - session->started > session->idle_threads &&
+        pthread_create(&session->threads[session->thread_count], NULL, run_lane, session) == 0) {
+        session->thread_count++;
+        session->idle_threads++;
+    }
+    pthread_cond_signal(&session->work_came);
+    pthread_mutex_unlock(&session->lock);
+}
+
+static void fill_ring(struct ur_session *session)
+{
+    while (session->input_state == UR_NEXT_SAMPLE &&
+           session->filled - session->handed < session->ring_size) {
+        struct batch **batch = &session->ring[session->filled % session->ring_size];
+        if (!*batch)
+            *batch = ur_alloc(1, sizeof **batch);
+        fill_batch(session, *batch);
+        if ((*batch)->count)
+            publish_batch(session);
+    }
+}
+
+static void await_batch(struct ur_session *session, const struct batch *batch)
+{
+    if (!session->thread_count && !session->own_lane)
+        session->own_lane = ur_lane_create(session->input->modules, &session->options.lane);
+    pthread_mutex_lock(&session->lock);
+    while (!batch->done) {
+        if (session->thread_count)
+            pthread_cond_wait(&session->work_done, &session->lock);
+        else
+            work_once(session, session->own_lane);
+    }
+    pthread_mutex_unlock(&session->lock);
+    if (session->tell)
+        session->tell(session->tell_context, batch->results[0].snapshot.index);
+}
+
+enum ur_next ur_session_next(struct ur_session *session, const struct ur_result **result,
+                             struct ur_error *error)
+{
+    for (;;) {
+        if (session->next_result == 0)
+            fill_ring(session);
+        if (session->handed == session->filled) {
+            if (session->input_state == UR_NEXT_ERROR)
+                *error = session->input_error;
+            return session->input_state;
+        }
+        struct batch *batch = session->ring[session->handed % session->ring_size];
+        if (session->next_result == 0)
+            await_batch(session, batch);
+        while (session->next_result < batch->count) {
+            size_t at = session->next_result++;
+            if (batch->taken[at]) {
+                *result = &batch->results[at];
+                return UR_NEXT_SAMPLE;
+            }
+        }
+        empty_batch(batch);
+        session->handed++;
+        session->next_result = 0;
+    }
+}
