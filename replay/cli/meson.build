@@ -1,0 +1,9 @@
+cli_sources = files(
+  'backends.c',
+  'console.c',
+  'help.c',
+  'main.c',
+  'options.c',
+  'replay.c',
+  'values.c',
+)

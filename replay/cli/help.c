@@ -1,0 +1,77 @@
+#include "replay/cli/commands.h"
+
+static const char usage[] =
+    "usage: unwind-replay [FILE] [OPTIONS]            what is broken, why, and the fix\n"
+    "       unwind-replay FILE --sample N             one sample, the backends side by side\n"
+    "       unwind-replay FILE --list                 one line a sample\n"
+    "       unwind-replay fixture FILE --sample N -o OUT.json\n"
+    "       unwind-replay fixture FILE --each-cause -o DIR\n"
+    "       unwind-replay check PATH...               replay fixtures, or folders of them\n"
+    "       unwind-replay export FILE --sample N --as c|core|perf-data -o OUT\n"
+    "       unwind-replay backends                    their versions, architectures and limits\n"
+    "       unwind-replay doctor [-e EVENT] [--call-graph MODE]   can this machine record, and how\n"
+    "\n"
+    "Replays the stacks of `perf record --call-graph dwarf` through libdw and libunwind. FILE is\n"
+    "perf.data unless given. It may be -, a --threads folder, a fixture, or packed with xz, gzip\n"
+    "or zstd.\n"
+    "\n"
+    "Choosing samples (these combine, and apply to every output):\n"
+    "  --sample N|N-M|N,M      by number, from 0, in time order\n"
+    "  --cause CAUSE,...       by verdict, such as stack-truncated or no-cfi\n"
+    "  --disagree              where the backends differ\n"
+    "  --pid N,...  --tid N,...  --comm NAME,...  --event NAME\n"
+    "  --time T|T1-T2          seconds, as perf script prints them\n"
+    "  --stops-in NAME         the tables end in this function or module; * is a wildcard\n"
+    "  --through NAME          any frame is in this function or module\n"
+    "\n"
+    "Finding files:\n"
+    "  --symfs DIR             look up recorded paths under DIR, and not on this machine\n"
+    "  --buildid-dir DIR       perf's build-id cache ($PERF_BUILDID_DIR, then ~/.debug)\n"
+    "  --search-path DIR       also look in DIR, by name and by build-id; may be repeated\n"
+    "  --debuginfod            fetch from $DEBUGINFOD_URLS; nothing else uses the network\n"
+    "\n";
+
+static const char more[] =
+    "Unwinding:\n"
+    "  --backend LIST          libdw,libunwind (the default), perf, libdw@LIBDIR,\n"
+    "                          libunwind@LIBDIR, the path of a worker, or none\n"
+    "  --no-repair             stop where the tables do\n"
+    "  -j, --jobs N            threads (one a processor); the output is the same for any\n"
+    "\n"
+    "Output:\n"
+    "  --format FORMAT         text, json, markdown, folded, script or html. With one --backend,\n"
+    "                          folded and script give that backend's stacks\n"
+    "  --json                  the same as --format json\n"
+    "  -o, --output FILE       write to a new file; --force replaces one that exists\n"
+    "  --trace                 with --sample: each step's table entry, rules, reads and results\n"
+    "  --all                   fold no frames or causes away\n"
+    "  --kernel                with --sample: show the kernel's frames too\n"
+    "\n"
+    "Gates for CI:\n"
+    "  --min-complete PERCENT  --fail-on CAUSE[:MODULE]  --baseline SUMMARY.json\n"
+    "\n"
+    "Fixtures and exports:\n"
+    "  --whole-stack           keep the whole dump, not only the words that were read\n"
+    "  --anonymize             replace paths and names\n"
+    "  --update                check: store the present results\n"
+    "  --require BACKEND       check: fail unless it has all that the tables give\n"
+    "  --format tap|junit      check: report for a test harness\n"
+    "\n"
+    "Examples:\n"
+    "  perf record --call-graph dwarf -- ./program && unwind-replay\n"
+    "  unwind-replay perf.data --list --cause no-cfi\n"
+    "  unwind-replay perf.data --sample 462 --trace\n"
+    "  unwind-replay perf.data --format folded | flamegraph.pl > flames.svg\n"
+    "  unwind-replay board.data --symfs /srv/rootfs --format html -o report.html\n"
+    "\n"
+    "Exit status: 0 done; 1 a gate or a fixture failed; 2 wrong usage; 3 the input cannot be read\n"
+    "or the output written. --version prints the versions.\n";
+
+enum ur_exit ur_command_help(const struct ur_options *options)
+{
+    (void)options;
+    UR_TEXT(text);
+    ur_text_add(&text, usage);
+    ur_text_add(&text, more);
+    return ur_exit_after_writing(&(struct ur_options){0}, &text, UR_EXIT_DONE);
+}

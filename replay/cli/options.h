@@ -1,0 +1,54 @@
+/* The command line, parsed. Its strings point into argv. */
+#pragma once
+
+#include "replay/diagnose/gates.h"
+#include "replay/session/filter.h"
+
+enum ur_command {
+    UR_COMMAND_REPLAY,
+    UR_COMMAND_FIXTURE,
+    UR_COMMAND_CHECK,
+    UR_COMMAND_EXPORT,
+    UR_COMMAND_BACKENDS,
+    UR_COMMAND_DOCTOR,
+    UR_COMMAND_COUNT,
+};
+
+struct ur_options {
+    enum ur_command command;
+    struct ur_names operands;
+    const char *file; /* the input, for commands that take one */
+    bool help, version;
+
+    struct ur_filter filter;
+    struct ur_lookup lookup;
+    struct ur_names search_paths;
+    const char *backends; /* NULL if not given */
+    uint32_t jobs;
+    bool no_repair;
+
+    const char *format; /* NULL if not given */
+    const char *output;
+    bool force, list, trace, all, kernel;
+
+    struct ur_gates gates;
+    struct ur_forbidden *forbidden;
+    size_t forbidden_capacity;
+    const char *baseline;
+
+    bool each_cause, whole_stack, anonymize; /* fixture, export */
+    const char *export_as;
+    bool update; /* check */
+    struct ur_names required;
+    const char *event, *call_graph; /* doctor */
+};
+
+/* May write to the strings of argv. `options` needs ur_options_deinit even on failure. */
+bool ur_options_parse(struct ur_options *options, int argc, char **argv, struct ur_error *error);
+void ur_options_deinit(struct ur_options *options);
+
+/* Fails unless each sample that --sample names exists. */
+bool ur_options_check_samples(const struct ur_options *options, const struct ur_source_info *source,
+                              struct ur_error *error);
+/* The input and the options that find its files, quoted for a shell. */
+void ur_options_quote_input(const struct ur_options *options, struct ur_text *text);

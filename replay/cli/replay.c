@@ -1,0 +1,179 @@
+/* The main command: the summary, the list, or single samples. */
+#include <pthread.h>
+
+#include "replay/base/output.h"
+#include "replay/cli/commands.h"
+#include "replay/cli/console.h"
+#include "replay/report/report.h"
+#include "replay/session/session.h"
+
+enum { FLUSH_SIZE = 1 << 16, MOST_WARNINGS = 100 };
+
+struct run {
+    const struct ur_options *options;
+    const struct ur_format *format;
+    struct ur_baseline *baseline;
+    struct ur_output output;
+    struct ur_panel panel;
+    struct ur_warner warner;
+    struct ur_input input;
+    struct ur_session *session;
+    struct ur_summary summary;
+    bool wants_summary;
+    struct ur_report report;
+    struct ur_text arguments;
+    /* Any thread may warn, so warnings wait here for the summary. Each ends in a NUL. */
+    pthread_mutex_t warnings_lock;
+    struct ur_text warnings;
+    size_t warning_count;
+};
+
+static void run_deinit(struct run *run)
+{
+    ur_console_end_progress();
+    ur_session_destroy(run->session);
+    if (run->format && run->format->release)
+        run->format->release(run->report.state);
+    ur_input_deinit(&run->input);
+    ur_panel_deinit(&run->panel);
+    ur_summary_deinit(&run->summary);
+    ur_baseline_destroy(run->baseline);
+    ur_output_deinit(&run->output);
+    ur_text_deinit(&run->report.out);
+    ur_text_deinit(&run->arguments);
+    ur_text_deinit(&run->warnings);
+}
+
+static void warn(void *context, const char *message)
+{
+    struct run *run = context;
+    pthread_mutex_lock(&run->warnings_lock);
+    if (run->warning_count++ < MOST_WARNINGS) {
+        ur_warn(&ur_console_warner, "%s", message);
+        ur_text_bytes(&run->warnings, message, strlen(message) + 1);
+    }
+    pthread_mutex_unlock(&run->warnings_lock);
+}
+
+static void show_progress(void *context, uint64_t done)
+{
+    const struct run *run = context;
+    ur_console_progress(done, run->input.source->info.sample_count);
+}
+
+static bool has_gates(const struct ur_options *options)
+{
+    return options->gates.has_min_complete || options->gates.forbidden_count || options->baseline;
+}
+
+static bool choose_format(struct run *run, struct ur_error *error)
+{
+    const struct ur_options *options = run->options;
+    run->format = ur_format_by_name(options->format ? options->format : "text");
+    if (!run->format)
+        return ur_fail(error, UR_ERROR_USAGE,
+                       "--format takes text, json, markdown, folded, script or html, not '%s'",
+                       options->format);
+    enum ur_view view = options->list                   ? UR_VIEW_LIST
+                        : options->filter.samples.count ? UR_VIEW_SAMPLE
+                                                        : UR_VIEW_SUMMARY;
+    if (options->trace && view != UR_VIEW_SAMPLE)
+        return ur_fail(error, UR_ERROR_USAGE, "--trace needs --sample, and no --list");
+    ur_options_quote_input(options, &run->arguments);
+    run->report = (struct ur_report){.view = view,
+                                     .trace = options->trace,
+                                     .all = options->all,
+                                     .kernel = options->kernel,
+                                     .arguments = run->arguments.data};
+    run->wants_summary = has_gates(options) || run->format->always_summary ||
+                         (view == UR_VIEW_SUMMARY && !run->format->only_stacks);
+    return true;
+}
+
+static bool choose_backends(struct run *run, struct ur_error *error)
+{
+    const struct ur_options *options = run->options;
+    bool has_use = !run->format->only_stacks || options->filter.disagree || has_gates(options) ||
+                   options->filter.causes >> UR_CAUSE_BACKEND_LIMIT;
+    const char *list = options->backends ? options->backends : has_use ? UR_DEFAULT_BACKENDS : "none";
+    if (!ur_panel_init(&run->panel, list, error))
+        return false;
+    run->report.backend_stacks = run->format->only_stacks && run->panel.count == 1;
+    return true;
+}
+
+static bool prepare(struct run *run, struct ur_error *error)
+{
+    const struct ur_options *options = run->options;
+    if (!choose_format(run, error) || !choose_backends(run, error))
+        return false;
+    if (options->baseline && !(run->baseline = ur_baseline_load(options->baseline, error)))
+        return false;
+    run->warner = (struct ur_warner){warn, run};
+    if (!ur_output_init(&run->output, options->output, options->force, options->file, error) ||
+        !ur_input_init(&run->input, options->file, &options->lookup, &run->warner, error) ||
+        !ur_options_check_samples(options, &run->input.source->info, error))
+        return false;
+    run->report.colour = ur_console_wants_colour(run->output.fd);
+    struct ur_session_options session = {
+        .lane = {.panel = &run->panel, .filter = &options->filter, .want_log = options->trace},
+        .repair = !options->no_repair,
+        .jobs = options->jobs,
+    };
+    run->session = ur_session_create(&run->input, &session);
+    ur_session_on_progress(run->session, show_progress, run);
+    return true;
+}
+
+static bool flush(struct run *run, struct ur_error *error)
+{
+    struct ur_text *out = &run->report.out;
+    if (run->report.colour)
+        ur_console_end_progress();
+    bool written = ur_output_write(&run->output, out->data, out->size, error);
+    ur_text_cut(out, 0);
+    return written;
+}
+
+static bool replay(struct run *run, struct ur_error *error)
+{
+    const struct ur_result *result;
+    enum ur_next next;
+    while ((next = ur_session_next(run->session, &result, error)) == UR_NEXT_SAMPLE) {
+        if (run->wants_summary)
+            ur_summary_add(&run->summary, result);
+        run->format->add(&run->report, result);
+        run->report.added++;
+        if (run->report.out.size > FLUSH_SIZE && !flush(run, error))
+            return false;
+    }
+    ur_console_end_progress();
+    if (next == UR_NEXT_ERROR)
+        return false;
+    for (size_t at = 0; at < run->warnings.size; at += strlen(run->warnings.data + at) + 1)
+        ur_summary_warn(&run->summary, run->warnings.data + at);
+    ur_summary_finish(&run->summary, &run->input.source->info);
+    if (run->format->finish)
+        run->format->finish(&run->report, run->wants_summary ? &run->summary : NULL);
+    if (!run->report.added && run->input.source->info.sample_count)
+        ur_console_say("no sample passes the filters");
+    return flush(run, error) && ur_output_commit(&run->output, error);
+}
+
+static void report_gate(void *context, const char *message)
+{
+    (void)context;
+    ur_console_say("failed %s", message);
+}
+
+enum ur_exit ur_command_replay(const struct ur_options *options)
+{
+    UR_CLEANUP(run_deinit) struct run run = {.options = options, .warnings_lock = PTHREAD_MUTEX_INITIALIZER};
+    struct ur_error error;
+    ur_summary_init(&run.summary);
+    if (!prepare(&run, &error) || !replay(&run, &error))
+        return ur_exit_with(&error);
+    struct ur_gates gates = options->gates;
+    gates.baseline = run.baseline;
+    return ur_gates_pass(&gates, &run.summary, &(struct ur_warner){.warn = report_gate}) ? UR_EXIT_DONE : UR_EXIT_FAILED;
+}

@@ -1,0 +1,201 @@
+/* The JSON format, and its object for a sample. */
+#include "replay/report/json.h"
+
+#include "replay/diagnose/explain.h"
+#include "replay/diagnose/gap.h"
+#include "replay/diagnose/naming.h"
+
+enum { MOST_INLINED = 32 };
+
+static void put_words(struct ur_text *out, const char *key, const struct ur_result *result,
+                      void (*explain)(const struct ur_result *result, struct ur_text *text))
+{
+    UR_TEXT(words);
+    explain(result, &words);
+    ur_json_string(out, key, words.data);
+}
+
+static void put_location(struct ur_text *out, const struct ur_source_line *line)
+{
+    ur_json_string(out, "file", line->file);
+    ur_json_optional(out, "line", line->line != 0, line->line);
+}
+
+static void put_source(struct ur_text *out, const struct ur_frame *frame)
+{
+    struct ur_source_line lines[MOST_INLINED] = {{0}};
+    size_t count = frame->located ? ur_module_source_lines(frame->module, ur_frame_inside(frame),
+                                                           lines, MOST_INLINED)
+                                  : 0;
+    put_location(out, &lines[count ? count - 1 : 0]);
+    ur_json_open(out, "inlined", '[');
+    for (size_t i = 0; i + 1 < count; i++) {
+        ur_json_open(out, NULL, '{');
+        ur_json_string(out, "function", lines[i].function);
+        put_location(out, &lines[i]);
+        ur_json_close(out, '}');
+    }
+    ur_json_close(out, ']');
+}
+
+static void put_frames(struct ur_text *out, const struct ur_result *result, bool detailed)
+{
+    const struct ur_chain *kernel = &result->snapshot.kernel_chain;
+    ur_json_open(out, "kernel_frames", '[');
+    for (uint32_t i = 0; i < kernel->count; i++) {
+        ur_json_open(out, NULL, '{');
+        ur_json_address(out, "pc", true, kernel->pcs[i]);
+        ur_json_string(out, "function", ur_kernel_function(result, i, NULL));
+        ur_json_close(out, '}');
+    }
+    ur_json_close(out, ']');
+
+    ur_json_open(out, "frames", '[');
+    for (uint32_t i = 0; i < result->walk.count; i++) {
+        const struct ur_frame *frame = &result->walk.frames[i];
+        ur_json_open(out, NULL, '{');
+        ur_json_address(out, "pc", true, frame->pc);
+        ur_json_string(out, "module", ur_frame_module(frame));
+        ur_json_address(out, "file_address", frame->located, frame->file_vaddr);
+        ur_json_string(out, "function", ur_frame_function(result, frame, NULL));
+        ur_json_string(out, "method", ur_method_name(frame->method));
+        ur_json_bool(out, "trusted", frame->trusted);
+        ur_json_string(out, "identity", frame->located && frame->module->verified ? "build-id" : "unverified");
+        if (detailed)
+            put_source(out, frame);
+        ur_json_close(out, '}');
+    }
+    ur_json_close(out, ']');
+}
+
+static void put_mending(struct ur_text *out, const struct ur_result *result)
+{
+    UR_CLEANUP(ur_arena_deinit) struct ur_arena arena = {0};
+    struct ur_mending mending;
+    if (!ur_result_mending(result, &arena, &mending)) {
+        ur_json_null(out, "mend");
+        return;
+    }
+    ur_json_open(out, "mend", '{');
+    ur_json_address(out, "parts_at", mending.parts, mending.parting_vaddr);
+    ur_json_open(out, "directives", '[');
+    for (size_t i = 0; i < mending.directive_count; i++) {
+        ur_json_open(out, NULL, '{');
+        ur_json_address(out, "file_address", true, mending.directives[i].file_vaddr);
+        ur_json_string(out, "after", mending.directives[i].after);
+        ur_json_string(out, "directive", mending.directives[i].text);
+        ur_json_close(out, '}');
+    }
+    ur_json_close(out, ']');
+    ur_json_close(out, '}');
+}
+
+static void put_verdict(struct ur_text *out, const struct ur_result *result, bool detailed)
+{
+    const struct ur_verdict *verdict = &result->verdict;
+    const struct ur_frame *frame = ur_result_culprit(result);
+    ur_json_open(out, "verdict", '{');
+    ur_json_string(out, "cause", ur_cause_name(verdict->cause));
+    ur_json_string(out, "module", frame ? ur_frame_module(frame) : NULL);
+    ur_json_string(out, "function", frame ? ur_frame_function(result, frame, NULL) : NULL);
+    ur_json_optional(out, "frame", frame != NULL, verdict->frame);
+    ur_json_bool(out, "repaired", verdict->repaired);
+    ur_json_optional(out, "needed_stack", verdict->needed_stack != 0, verdict->needed_stack);
+    put_words(out, "why", result, ur_explain_verdict);
+    put_words(out, "fix", result, ur_explain_fix);
+    if (detailed)
+        put_mending(out, result);
+    ur_json_close(out, '}');
+}
+
+static void put_stop(struct ur_text *out, const struct ur_result *result, const struct ur_ruling *ruling)
+{
+    UR_TEXT(why);
+    ur_explain_ruling(result, ruling, &why);
+    ur_json_open(out, "stop", '{');
+    ur_json_string(out, "cause", ur_cause_name(ruling->cause));
+    ur_json_string(out, "reason", ur_reason_name(ruling->reason));
+    ur_json_string(out, "native", ruling->testimony.native);
+    ur_json_string(out, "why", why.data);
+    ur_json_close(out, '}');
+}
+
+static void put_backend(struct ur_text *out, const struct ur_result *result, const struct ur_ruling *ruling)
+{
+    const struct ur_testimony *testimony = &ruling->testimony;
+    ur_json_open(out, NULL, '{');
+    ur_json_string(out, "name", ruling->backend->name);
+    ur_json_string(out, "version", ruling->backend->version);
+    ur_json_string(out, "status", ur_backend_status_name(testimony->status));
+    ur_json_string(out, "unavailable", testimony->status == UR_BACKEND_UNAVAILABLE ? testimony->native : NULL);
+    ur_json_open(out, "frames", '[');
+    for (uint32_t i = 0; i < testimony->frame_count; i++) {
+        ur_json_open(out, NULL, '{');
+        ur_json_address(out, "pc", true, testimony->frames[i].pc);
+        ur_json_string(out, "method", ur_method_name(testimony->frames[i].method));
+        ur_json_close(out, '}');
+    }
+    ur_json_close(out, ']');
+    if (ur_ruling_has_stop(ruling))
+        put_stop(out, result, ruling);
+    else
+        ur_json_null(out, "stop");
+    ur_json_close(out, '}');
+}
+
+static void put_snapshot(struct ur_text *out, const struct ur_snapshot *snapshot)
+{
+    ur_json_number(out, "sample", snapshot->index);
+    ur_json_optional(out, "pid", snapshot->pid >= 0, (uint64_t)snapshot->pid);
+    ur_json_optional(out, "tid", snapshot->tid >= 0, (uint64_t)snapshot->tid);
+    ur_json_optional(out, "time", snapshot->has_time, snapshot->time);
+    ur_json_address(out, "ip", snapshot->has_ip, snapshot->ip);
+    ur_json_string(out, "comm", snapshot->comm);
+    ur_json_string(out, "event", snapshot->event->name);
+    ur_json_string(out, "arch", snapshot->arch_name);
+    if (!snapshot->has_regs && !snapshot->stack.requested) {
+        ur_json_null(out, "stack");
+        return;
+    }
+    ur_json_open(out, "stack", '{');
+    ur_json_address(out, "sp", snapshot->stack.sp != 0, snapshot->stack.sp);
+    ur_json_number(out, "requested", snapshot->stack.requested);
+    ur_json_number(out, "copied", snapshot->stack.copied);
+    ur_json_close(out, '}');
+}
+
+static void put_sample(struct ur_text *out, const struct ur_result *result, bool detailed, bool trace)
+{
+    ur_json_open(out, NULL, '{');
+    ur_json_number(out, "schema", UR_JSON_SCHEMA);
+    put_snapshot(out, &result->snapshot);
+    put_frames(out, result, detailed);
+    put_verdict(out, result, detailed);
+    ur_json_open(out, "backends", '[');
+    for (size_t i = 0; i < result->ruling_count; i++)
+        put_backend(out, result, &result->rulings[i]);
+    ur_json_close(out, ']');
+    ur_json_optional(out, "first_difference", result->first_difference != UR_NO_FRAME,
+                     result->first_difference);
+    if (trace)
+        ur_json_trace(out, result);
+    ur_json_close(out, '}');
+}
+
+static void add(struct ur_report *report, const struct ur_result *result)
+{
+    if (report->view != UR_VIEW_SUMMARY) {
+        put_sample(&report->out, result, report->view == UR_VIEW_SAMPLE, report->trace);
+        ur_text_add(&report->out, "\n");
+    }
+}
+
+static void finish(struct ur_report *report, const struct ur_summary *summary)
+{
+    if (report->view == UR_VIEW_SUMMARY) {
+        ur_json_summary(&report->out, summary);
+        ur_text_add(&report->out, "\n");
+    }
+}
+
+const struct ur_format ur_format_json = {.name = "json", .add = add, .finish = finish};

@@ -1,0 +1,12 @@
+/* The parts of the JSON format. */
+#pragma once
+
+#include "replay/report/json_writer.h"
+#include "replay/report/report.h"
+
+enum { UR_JSON_SCHEMA = 1 };
+
+/* Adds one object, with no newline. */
+void ur_json_summary(struct ur_text *out, const struct ur_summary *summary);
+/* Adds the field "trace" to an open object. */
+void ur_json_trace(struct ur_text *out, const struct ur_result *result);

@@ -1,0 +1,153 @@
+/* One sample: where it was taken, its frames, and the verdict. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "replay/diagnose/explain.h"
+#include "replay/diagnose/gap.h"
+#include "replay/diagnose/naming.h"
+#include "replay/diagnose/verdict.h"
+#include "replay/report/text.h"
+
+enum { SHOWN_DIRECTIVES = 16 };
+
+struct ur_near ur_near_sp(const struct ur_result *result, uint64_t address)
+{
+    uint64_t sp = result->snapshot.stack.sp;
+    uint64_t distance = address < sp ? sp - address : address - sp;
+    struct ur_near near;
+    if (distance > 16 << 20)
+        snprintf(near.text, sizeof near.text, "0x%" PRIx64, address);
+    else
+        snprintf(near.text, sizeof near.text, "sp%c%s", address < sp ? '-' : '+',
+                 UR_GROUPED(distance));
+    return near;
+}
+
+static void print_heading(struct ur_report *page, const struct ur_result *result)
+{
+    const struct ur_snapshot *snapshot = &result->snapshot;
+    ur_page_printf(page, UR_BOLD, "sample %" PRIu64, snapshot->index);
+    ur_page_printf(page, UR_PLAIN, "   %s %d/%d", snapshot->comm ? snapshot->comm : "?",
+                   snapshot->pid, snapshot->tid);
+    if (snapshot->has_time)
+        ur_page_printf(page, UR_PLAIN, "   %" PRIu64 ".%09" PRIu64, snapshot->time / 1000000000,
+                       snapshot->time % 1000000000);
+    if (result->setting->source->event_count > 1)
+        ur_page_printf(page, UR_PLAIN, "   %s", snapshot->event->name);
+    ur_page_put(page, UR_PLAIN, snapshot->in_kernel ? "   in the kernel" : "   in user code");
+    if (snapshot->kernel_chain.count && !page->kernel)
+        ur_page_printf(page, UR_PLAIN, " (%u frames: --kernel)", snapshot->kernel_chain.count);
+    ur_page_end_line(page);
+
+    const struct ur_arch *arch = snapshot->arch;
+    if (!arch || !snapshot->has_regs)
+        return;
+    const uint8_t shown[] = {arch->pc, arch->sp, arch->lr == UR_NO_REG ? arch->fp : arch->lr};
+    for (size_t i = 0; i < UR_COUNT(shown); i++)
+        if (snapshot->regs.known & UR_BIT(shown[i]))
+            ur_page_printf(page, UR_PLAIN, "%s 0x%" PRIx64 "  ", arch->reg_names[shown[i]],
+                           snapshot->regs.value[shown[i]]);
+    ur_page_printf(page, UR_PLAIN, "stack: %s of %s bytes copied", UR_GROUPED(snapshot->stack.copied),
+                   UR_GROUPED(snapshot->stack.requested));
+    ur_page_end_line(page);
+}
+
+static void print_verdict(struct ur_report *page, const struct ur_result *result)
+{
+    const struct ur_verdict *verdict = &result->verdict;
+    UR_TEXT(text);
+    ur_page_put(page, UR_BOLD, "VERDICT");
+    ur_page_move_to(page, UR_LABEL_WIDTH);
+    ur_page_printf(page, verdict->cause == UR_CAUSE_COMPLETE ? UR_GOOD : UR_BAD, "%s: ",
+                   ur_cause_name(verdict->cause));
+    ur_explain_verdict(result, &text);
+    if (verdict->cause == UR_CAUSE_STACK_TRUNCATED && verdict->stack_top && verdict->needed_stack)
+        ur_text_printf(&text, " This stack needs at most %s bytes.", UR_GROUPED(verdict->needed_stack));
+    ur_page_wrap(page, UR_PLAIN, UR_LABEL_WIDTH, text.data);
+
+    ur_text_cut(&text, 0);
+    ur_explain_repair(result, &text);
+    ur_page_note(page, 0, verdict->repaired ? "REPAIRED" : "REPAIR", text.data);
+}
+
+static void print_ruling(struct ur_report *page, const struct ur_result *result,
+                         const struct ur_ruling *ruling)
+{
+    const struct ur_testimony *testimony = &ruling->testimony;
+    UR_TEXT(text);
+    if (testimony->status == UR_BACKEND_UNAVAILABLE) {
+        ur_text_printf(&text, "unavailable: %s", testimony->native ? testimony->native : "");
+    } else if (ur_ruling_has_stop(ruling)) {
+        if (ruling->reason)
+            ur_text_printf(&text, "%s: ", ur_reason_name(ruling->reason));
+        ur_explain_ruling(result, ruling, &text);
+        if (testimony->native)
+            ur_text_printf(&text, " (%s)", testimony->native);
+    }
+    ur_page_note(page, 0, ruling->backend->name, text.data);
+}
+
+static void print_mending(struct ur_report *page, const struct ur_result *result)
+{
+    UR_CLEANUP(ur_arena_deinit) struct ur_arena arena = {0};
+    struct ur_mending mending;
+    if (result->walk.halt.table == UR_TABLE_EXIDX || !ur_result_mending(result, &arena, &mending))
+        return;
+    UR_TEXT(text);
+    ur_explain_parting(&mending, &text);
+    ur_text_printf(&text, "%sBy its code, the function needs %s between .cfi_startproc and "
+                          ".cfi_endproc%c",
+                   text.size ? " " : "", mending.directive_count ? "these" : "nothing",
+                   mending.directive_count ? ':' : '.');
+    ur_page_note(page, 0, "MEND", text.data);
+    size_t shown = page->all ? mending.directive_count
+                             : UR_MIN(mending.directive_count, (size_t)SHOWN_DIRECTIVES);
+    for (size_t i = 0; i < shown; i++) {
+        const struct ur_directive *directive = &mending.directives[i];
+        if (!i || directive->file_vaddr != directive[-1].file_vaddr) {
+            ur_page_move_to(page, UR_LABEL_WIDTH);
+            ur_page_printf(page, UR_DIM, "%8" PRIx64 "  after ", directive->file_vaddr);
+            ur_page_clip(page, UR_PLAIN, directive->after ? directive->after : "?", 32);
+        }
+        ur_page_move_to(page, UR_LABEL_WIDTH + 50);
+        ur_page_put(page, UR_COMMAND, directive->text);
+        ur_page_end_line(page);
+    }
+    if (shown < mending.directive_count) {
+        ur_page_move_to(page, UR_LABEL_WIDTH + 5);
+        ur_page_printf(page, UR_DIM, "... %zu more (--all)", mending.directive_count - shown);
+        ur_page_end_line(page);
+    }
+}
+
+static void print_notes(struct ur_report *page, const struct ur_result *result)
+{
+    print_verdict(page, result);
+    UR_TEXT(text);
+    ur_explain_difference(result, &text);
+    ur_page_note(page, 0, "DIFFER", text.data);
+    for (size_t i = 0; i < result->ruling_count; i++)
+        print_ruling(page, result, &result->rulings[i]);
+    ur_text_cut(&text, 0);
+    ur_explain_fix(result, &text);
+    ur_page_note(page, 0, "FIX", text.data);
+    print_mending(page, result);
+    if (result->verdict.cause != UR_CAUSE_COMPLETE && result->setting->source->sample_count > 1)
+        ur_page_command(page, 0, "SIMILAR", "", "--list --cause %s",
+                        ur_cause_name(result->verdict.cause));
+}
+
+void ur_print_sample(struct ur_report *page, const struct ur_result *result)
+{
+    UR_CLEANUP(ur_trace_deinit) struct ur_trace trace = {0};
+    struct ur_walker *walker = ur_walker_create(result->setting->modules);
+    if (result->walked)
+        ur_result_trace(walker, result, &trace);
+    print_heading(page, result);
+    ur_page_end_line(page);
+    ur_print_frames(page, result, &trace);
+    if (page->trace && result->walked)
+        ur_print_trace(page, result, &trace);
+    print_notes(page, result);
+    ur_walker_destroy(walker);
+}
