@@ -1,4 +1,5 @@
 subdir('unit')
+subdir('cli')
 if get_option('fuzzers')
   subdir('fuzz')
 endif

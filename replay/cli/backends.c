@@ -31,7 +31,10 @@ static void print_backend(struct ur_report *page, const struct ur_panel *panel, 
         }
         ur_page_printf(page, UR_PLAIN, "  %s", arch->name);
         ur_page_move_to(page, VERSION_AT);
-        ur_page_put(page, UR_PLAIN, !info->available ? "unavailable" : info->version ? info->version : "?");
+        ur_page_put(page, UR_PLAIN,
+                    !info->available ? "unavailable"
+                    : info->version  ? info->version
+                                     : "?");
         ur_page_move_to(page, LIMITS_AT);
         ur_page_wrap(page, UR_PLAIN, LIMITS_AT, info->limits ? info->limits : "");
     }

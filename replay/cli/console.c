@@ -83,6 +83,6 @@ void ur_console_progress(uint64_t done, uint64_t total)
     next_ms = now_ms + REDRAW_MS;
     erase_on_interrupt();
     shows_progress = true;
-    fprintf(stderr, "\rreplaying: %s of %s samples (%u%%)\033[K", UR_GROUPED(done), UR_GROUPED(total),
-            (unsigned)(100 * done / total));
+    fprintf(stderr, "\rreplaying: %s of %s samples (%u%%)\033[K", UR_GROUPED(done),
+            UR_GROUPED(total), (unsigned)(100 * done / total));
 }

@@ -24,7 +24,8 @@ bool ur_options_want_json(const struct ur_options *options, bool *json, struct u
 {
     *json = options->format && strcmp(options->format, "json") == 0;
     return *json || !options->format || strcmp(options->format, "text") == 0 ||
-           ur_fail(error, UR_ERROR_USAGE, "--format takes text or json here, not '%s'", options->format);
+           ur_fail(error, UR_ERROR_USAGE, "--format takes text or json here, not '%s'",
+                   options->format);
 }
 
 static enum ur_exit command_doctor(const struct ur_options *options)

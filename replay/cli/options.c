@@ -22,7 +22,21 @@ static const char *const command_names[UR_COMMAND_COUNT] = {"",       "fixture",
                                                             "export", "backends", "doctor"};
 
 /* The first two take no value. */
-enum kind { FLAG, JSON, STRING, FOLDER, NAME, NAMES, FOLDERS, SPANS, TIMES, CAUSES, FORBIDDEN, PERCENT, JOBS };
+enum kind {
+    FLAG,
+    JSON,
+    STRING,
+    FOLDER,
+    NAME,
+    NAMES,
+    FOLDERS,
+    SPANS,
+    TIMES,
+    CAUSES,
+    FORBIDDEN,
+    PERCENT,
+    JOBS
+};
 
 #define AT(field) offsetof(struct ur_options, field)
 
@@ -92,7 +106,8 @@ static bool parse_cause(const char *name, enum ur_cause *cause, struct ur_error 
     UR_TEXT(all);
     for (enum ur_cause each = 0; each < UR_CAUSE_COUNT; each++)
         ur_text_printf(&all, "%s%s", each ? ", " : "", ur_cause_name(each));
-    return ur_fail(error, UR_ERROR_USAGE, "no cause is called '%.80s'; there are: %s", name, all.data);
+    return ur_fail(error, UR_ERROR_USAGE, "no cause is called '%.80s'; there are: %s", name,
+                   all.data);
 }
 
 static bool add_causes(uint32_t *causes, char *list, struct ur_error *error)
@@ -150,7 +165,8 @@ static bool store(struct ur_options *options, const struct option *option, char 
     case SPANS:
         return ur_parse_spans(value, field) || refuse(option, value, "N, N-M or N,M", error);
     case TIMES:
-        return ur_parse_times(value, field) || refuse(option, value, "seconds, as T or T1-T2", error);
+        return ur_parse_times(value, field) ||
+               refuse(option, value, "seconds, as T or T1-T2", error);
     case CAUSES:
         return add_causes(field, value, error);
     case FORBIDDEN:
@@ -170,10 +186,12 @@ static bool store(struct ur_options *options, const struct option *option, char 
     }
 }
 
-static const struct option *find_option(const char *name, enum ur_command command, struct ur_error *error)
+static const struct option *find_option(const char *name, enum ur_command command,
+                                        struct ur_error *error)
 {
     bool exists = false;
-    for (const struct option *option = known_options; option < known_options + UR_COUNT(known_options); option++) {
+    for (const struct option *option = known_options;
+         option < known_options + UR_COUNT(known_options); option++) {
         if (strcmp(option->name, name) != 0)
             continue;
         if (option->commands & 1U << command)
@@ -212,7 +230,8 @@ bool ur_options_parse(struct ur_options *options, int argc, char **argv, struct 
 {
     *options = (struct ur_options){0};
     char **next = argv + (argc > 0);
-    for (enum ur_command command = 1; *next && !options->command && command < UR_COMMAND_COUNT; command++)
+    for (enum ur_command command = 1; *next && !options->command && command < UR_COMMAND_COUNT;
+         command++)
         if (strcmp(*next, command_names[command]) == 0)
             options->command = command;
     next += options->command != UR_COMMAND_REPLAY;
@@ -225,7 +244,8 @@ bool ur_options_parse(struct ur_options *options, int argc, char **argv, struct 
         else if (!take_option(options, &next, error))
             return false;
     }
-    size_t most = options->command == UR_COMMAND_CHECK ? SIZE_MAX : (READERS >> options->command) & 1;
+    size_t most =
+        options->command == UR_COMMAND_CHECK ? SIZE_MAX : (READERS >> options->command) & 1;
     if (options->operands.count > most)
         return ur_fail(error, UR_ERROR_USAGE, "unexpected argument '%s'; see --help",
                        options->operands.items[most]);

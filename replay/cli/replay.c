@@ -95,7 +95,9 @@ static bool choose_backends(struct run *run, struct ur_error *error)
     const struct ur_options *options = run->options;
     bool has_use = !run->format->only_stacks || options->filter.disagree || has_gates(options) ||
                    options->filter.causes >> UR_CAUSE_BACKEND_LIMIT;
-    const char *list = options->backends ? options->backends : has_use ? UR_DEFAULT_BACKENDS : "none";
+    const char *list = options->backends ? options->backends
+                       : has_use         ? UR_DEFAULT_BACKENDS
+                                         : "none";
     if (!ur_panel_init(&run->panel, list, error))
         return false;
     run->report.backend_stacks = run->format->only_stacks && run->panel.count == 1;
@@ -168,12 +170,15 @@ static void report_gate(void *context, const char *message)
 
 enum ur_exit ur_command_replay(const struct ur_options *options)
 {
-    UR_CLEANUP(run_deinit) struct run run = {.options = options, .warnings_lock = PTHREAD_MUTEX_INITIALIZER};
+    UR_CLEANUP(run_deinit)
+    struct run run = {.options = options, .warnings_lock = PTHREAD_MUTEX_INITIALIZER};
     struct ur_error error;
     ur_summary_init(&run.summary);
     if (!prepare(&run, &error) || !replay(&run, &error))
         return ur_exit_with(&error);
     struct ur_gates gates = options->gates;
     gates.baseline = run.baseline;
-    return ur_gates_pass(&gates, &run.summary, &(struct ur_warner){.warn = report_gate}) ? UR_EXIT_DONE : UR_EXIT_FAILED;
+    return ur_gates_pass(&gates, &run.summary, &(struct ur_warner){.warn = report_gate})
+               ? UR_EXIT_DONE
+               : UR_EXIT_FAILED;
 }

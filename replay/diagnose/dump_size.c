@@ -40,9 +40,9 @@ static struct stack *stack_of(struct ur_depths *depths, const struct ur_result *
                                        ur_hash_u64(pid) ^ result->verdict.stack_top, sizeof *stack);
     if (!stack->siblings) {
         stack->is_main = result->verdict.main_stack;
-        stack->siblings = stack->is_main
-                              ? &stack->own
-                              : zeroed_entry(depths, &depths->processes, pid, sizeof *stack->siblings);
+        stack->siblings =
+            stack->is_main ? &stack->own
+                           : zeroed_entry(depths, &depths->processes, pid, sizeof *stack->siblings);
     }
     return stack;
 }
@@ -83,8 +83,8 @@ void ur_depths_add(struct ur_depths *depths, const struct ur_result *result)
     if (!verdict->needed_stack)
         return;
     depths->dump_size = UR_MAX(depths->dump_size, dump->requested);
-    depths->cuts =
-        ur_reserve(depths->cuts, &depths->cut_capacity, depths->cut_count + 1, sizeof *depths->cuts);
+    depths->cuts = ur_reserve(depths->cuts, &depths->cut_capacity, depths->cut_count + 1,
+                              sizeof *depths->cuts);
     depths->cuts[depths->cut_count++] = (struct ur_cut_stack){
         .stack = stack_of(depths, result),
         .to_top = verdict->stack_top ? narrow(verdict->needed_stack) : 0,
@@ -93,12 +93,14 @@ void ur_depths_add(struct ur_depths *depths, const struct ur_result *result)
     };
 }
 
-static uint64_t need_of(const struct ur_depths *depths, const struct ur_cut_stack *cut, bool *learnt)
+static uint64_t need_of(const struct ur_depths *depths, const struct ur_cut_stack *cut,
+                        bool *learnt)
 {
     const struct stack *stack = cut->stack;
-    const struct ur_unused_top *unused = stack->own.count         ? &stack->own
-                                         : stack->siblings->count ? stack->siblings
-                                                                  : &depths->by_kind[stack->is_main];
+    const struct ur_unused_top *unused = stack->own.count ? &stack->own
+                                         : stack->siblings->count
+                                             ? stack->siblings
+                                             : &depths->by_kind[stack->is_main];
     *learnt = unused->count && cut->to_top;
     if (!cut->to_top)
         return 2 * (uint64_t)cut->at_least;
@@ -110,8 +112,8 @@ struct ur_dump_advice ur_depths_advise(const struct ur_depths *depths,
                                        const struct ur_source_info *source)
 {
     static const uint32_t sizes[] = {8192, 16384, 32768, 49152, UR_MAX_DUMP};
-    struct ur_dump_advice advice = {.choices = {{depths->dump_size, depths->complete, source->size}},
-                                    .choice_count = 1};
+    struct ur_dump_advice advice = {
+        .choices = {{depths->dump_size, depths->complete, source->size}}, .choice_count = 1};
     /* A filter may have hidden some samples, whose dumps would grow too. */
     double dumps = (double)depths->dumps * (double)source->sample_count /
                    (double)UR_MAX(depths->samples, UINT64_C(1));
@@ -127,7 +129,8 @@ struct ur_dump_advice ur_depths_advise(const struct ur_depths *depths,
         if (!depths->cuts[i].too_deep)
             need = UR_MIN(need, (uint64_t)UR_MAX_DUMP);
         advice.unlearnt += !learnt;
-        advice.shallower += depths->cuts[i].too_deep && need <= UR_MAX_DUMP && advice.choice_count > 1;
+        advice.shallower +=
+            depths->cuts[i].too_deep && need <= UR_MAX_DUMP && advice.choice_count > 1;
         advice.deepest = UR_MAX(advice.deepest, need);
         for (size_t choice = 1; choice < advice.choice_count; choice++)
             advice.choices[choice].complete += need <= advice.choices[choice].size;

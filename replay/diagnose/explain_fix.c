@@ -118,8 +118,9 @@ void ur_explain_fix(const struct ur_result *result, struct ur_text *text)
     else if (cause == UR_CAUSE_STACK_TRUNCATED)
         fix_cut(result, text);
     else if (cause == UR_CAUSE_STACK_SWITCHED && !ur_result_is_expected(result))
-        ur_text_add(text, "none with dwarf, which copies one stack; frame pointers (perf record -g) "
-                          "can lead across");
+        ur_text_add(text,
+                    "none with dwarf, which copies one stack; frame pointers (perf record -g) "
+                    "can lead across");
     else if (ur_cause_blame(cause) == UR_BLAME_MODULE)
         fix_file(result, text);
     else if (cause == UR_CAUSE_NO_CFI)
@@ -156,7 +157,8 @@ bool ur_result_mending(const struct ur_result *result, struct ur_arena *arena,
     struct ur_row row;
     const char *problem;
     uint64_t inside = ur_frame_inside(frame);
-    bool has_row = ur_tables_find_row(code.module, code.arch, inside, &row, &problem) == UR_ROW_FOUND;
+    bool has_row =
+        ur_tables_find_row(code.module, code.arch, inside, &row, &problem) == UR_ROW_FOUND;
     struct ur_function function = ur_code_function(&code, inside, has_row ? &row : NULL);
     if (!function.enters_at_start && !entry_from_caller(result, &code, &function.range))
         return false;

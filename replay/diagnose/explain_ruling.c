@@ -11,8 +11,9 @@ static void explain_guess(const struct ur_result *result, const struct ur_ruling
     ur_text_printf(text, "with no table for frame %u it guesses, and does not say so. ",
                    ruling->frame);
     if (ruling->reason == UR_REASON_SP_AFTER_GUESS)
-        ur_text_printf(text, "The guess is ours too, but its sp is wrong afterwards, so it goes "
-                             "astray at frame %u.",
+        ur_text_printf(text,
+                       "The guess is ours too, but its sp is wrong afterwards, so it goes "
+                       "astray at frame %u.",
                        ruling->right);
     else if (ruling->right == count)
         ur_text_add(text, "Its frames match our repair.");
@@ -27,9 +28,10 @@ static void explain_stale(const struct ur_result *result, const struct ur_ruling
 {
     const struct ur_frame *frame = &result->walk.frames[ruling->frame];
     const struct ur_origin *stale = frame->mapping->stale;
-    ur_text_printf(text, "frame %u is in %s, mapped at 0x%" PRIx64 ". perf still holds the mapping "
-                         "at 0x%" PRIx64 " that %s %d made before an exec, and looks for the "
-                         "tables at that lower base.",
+    ur_text_printf(text,
+                   "frame %u is in %s, mapped at 0x%" PRIx64 ". perf still holds the mapping "
+                   "at 0x%" PRIx64 " that %s %d made before an exec, and looks for the "
+                   "tables at that lower base.",
                    ruling->frame, ur_base_name(ur_frame_module(frame)), frame->mapping->start,
                    stale->start, stale->comm ? stale->comm : "process", stale->pid);
 }
@@ -78,14 +80,16 @@ void ur_explain_ruling(const struct ur_result *result, const struct ur_ruling *r
         ur_text_printf(text, "frame %u is the outermost, yet it gives more.", ruling->frame);
         break;
     case UR_REASON_POPPED_REGISTER:
-        ur_text_printf(text, "the sample fell just after frame 0 popped %s. The table still says "
-                             "that it is saved below sp, outside the dump, and frame %u needs it. "
-                             "The live register holds the same value.",
+        ur_text_printf(text,
+                       "the sample fell just after frame 0 popped %s. The table still says "
+                       "that it is saved below sp, outside the dump, and frame %u needs it. "
+                       "The live register holds the same value.",
                        reg, ruling->frame);
         break;
     case UR_REASON_RBX_CFA:
-        ur_text_printf(text, "frame %u's CFA is based on rbx. libdw forgets rbx in a callee that "
-                             "has no rule for it, though the ABI says that it is kept.",
+        ur_text_printf(text,
+                       "frame %u's CFA is based on rbx. libdw forgets rbx in a callee that "
+                       "has no rule for it, though the ABI says that it is kept.",
                        ruling->frame);
         break;
     case UR_REASON_PERF_STALE_MAPS:
@@ -117,6 +121,6 @@ void ur_explain_difference(const struct ur_result *result, struct ur_text *text)
     else if (is_known)
         ur_text_add(text, right > 1 ? " are right." : " is right.");
     else
-        ur_text_printf(text, " %s.", at < result->walk.count ? "agreed with our guess"
-                                                             : "stopped where we do");
+        ur_text_printf(text, " %s.",
+                       at < result->walk.count ? "agreed with our guess" : "stopped where we do");
 }

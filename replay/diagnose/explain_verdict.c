@@ -48,8 +48,9 @@ static void explain_cut(const struct ur_result *result, struct ur_text *text)
     if (result->walk.halt.kind == UR_HALT_LEFT_OUT) {
         ur_text_add(text, "; that word was recorded, but this fixture left it out.");
     } else if (verdict->cause == UR_CAUSE_STACK_COPY_SHORT) {
-        ur_text_printf(text, "; the kernel copied only %s of %s bytes, as it stops at a page that "
-                             "is not present.",
+        ur_text_printf(text,
+                       "; the kernel copied only %s of %s bytes, as it stops at a page that "
+                       "is not present.",
                        UR_GROUPED(stack->copied), UR_GROUPED(stack->requested));
     } else {
         ur_text_printf(text, "; the dump ends at sp+%s.", UR_GROUPED(stack->copied));
@@ -59,8 +60,9 @@ static void explain_cut(const struct ur_result *result, struct ur_text *text)
     if (result->walk.halt.address - stack->sp >= UR_MAX_DUMP || stack->copied > UR_MAX_DUMP / 2)
         ur_text_add(text, " perf cannot copy more than 65,528 bytes.");
     else
-        ur_text_printf(text, " The stack's mapping ends at sp+%s, so unless most of that is "
-                             "unused, perf's limit of 65,528 bytes is too small.",
+        ur_text_printf(text,
+                       " The stack's mapping ends at sp+%s, so unless most of that is "
+                       "unused, perf's limit of 65,528 bytes is too small.",
                        UR_GROUPED(verdict->needed_stack));
 }
 
@@ -218,7 +220,8 @@ static void explain_bad_word(const struct ur_result *result, struct ur_text *tex
         ur_text_add(text, ", and the stack has the address at ");
         add_slot(result, halt->better_address, text);
     }
-    ur_text_add(text, ". The event is precise, so the ip can be from another moment than the stack.");
+    ur_text_add(text,
+                ". The event is precise, so the ip can be from another moment than the stack.");
 }
 
 static void explain_pc_without_file(const struct ur_result *result, struct ur_text *text)
@@ -234,7 +237,8 @@ static void explain_pc_without_file(const struct ur_result *result, struct ur_te
     } else {
         ur_text_add(text, "no executable mapping that was recorded.");
         if (lost)
-            ur_text_printf(text, " perf lost %s records, which may have held it.", UR_GROUPED(lost));
+            ur_text_printf(text, " perf lost %s records, which may have held it.",
+                           UR_GROUPED(lost));
         else if (result->verdict.frame)
             ur_text_add(text, " Its MMAP record is missing, or else the word was overwritten.");
     }
@@ -315,8 +319,9 @@ static void explain_cause(const struct ur_result *result, struct ur_text *text)
         explain_bad_table(result, text);
         break;
     default:
-        ur_text_printf(text, "the recording is from %s; only x86_64, i386, aarch64 and arm can be "
-                             "unwound.",
+        ur_text_printf(text,
+                       "the recording is from %s; only x86_64, i386, aarch64 and arm can be "
+                       "unwound.",
                        arch ? arch : "an unknown architecture");
     }
 }

@@ -39,8 +39,8 @@ static void measure_gap(const struct ur_result *result, const struct ur_frame *f
     for (size_t i = 0; i < frame->module->segment_count; i++) {
         const struct ur_segment *segment = &frame->module->segments[i];
         if (inside - segment->file_vaddr < segment->memory_size)
-            *code = (struct ur_range){segment->file_vaddr,
-                                      segment->file_vaddr + segment->memory_size};
+            *code =
+                (struct ur_range){segment->file_vaddr, segment->file_vaddr + segment->memory_size};
     }
     *gap = (struct ur_range){UR_MAX(gap->start, code->start), UR_MIN(gap->end, code->end)};
 }
@@ -76,7 +76,8 @@ enum ur_gap ur_gap_of(const struct ur_result *result)
     if (!name && size <= STARTUP_GAP_BYTES && (gap.start == code.start || gap.end == code.end))
         return UR_GAP_STARTUP;
     bool is_most = size > (code.end - code.start) / 2;
-    return is_most || result->walk.halt.kind == UR_HALT_CANTUNWIND ? UR_GAP_MODULE : UR_GAP_FUNCTION;
+    return is_most || result->walk.halt.kind == UR_HALT_CANTUNWIND ? UR_GAP_MODULE
+                                                                   : UR_GAP_FUNCTION;
 }
 
 bool ur_result_is_expected(const struct ur_result *result)

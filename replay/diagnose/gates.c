@@ -58,7 +58,8 @@ static bool read_baseline(struct ur_baseline *baseline, json_t *root, const char
         return ur_fail(error, UR_ERROR_INPUT, "%s: schema %lld is from a later release", path,
                        (long long)schema);
     if (complete < 0 || complete > samples || !json_is_array(causes))
-        return ur_fail(error, UR_ERROR_INPUT, "%s: samples, complete or causes is out of range", path);
+        return ur_fail(error, UR_ERROR_INPUT, "%s: samples, complete or causes is out of range",
+                       path);
     baseline->samples = (uint64_t)samples;
     baseline->complete = (uint64_t)complete;
     for (size_t i = 0; i < json_array_size(causes); i++)
@@ -81,14 +82,15 @@ struct ur_baseline *ur_baseline_load(const char *path, struct ur_error *error)
         return NULL;
     }
     json_error_t problem = {.text = "larger than 64 MB"};
-    json_t *root = view.size > LARGEST_BASELINE
-                       ? NULL
-                       : json_loadb(view.size ? (const char *)view.bytes : "", view.size, 0, &problem);
+    json_t *root =
+        view.size > LARGEST_BASELINE
+            ? NULL
+            : json_loadb(view.size ? (const char *)view.bytes : "", view.size, 0, &problem);
     ur_view_deinit(&view);
     struct ur_baseline *baseline = ur_alloc(1, sizeof *baseline);
-    bool read = root ? read_baseline(baseline, root, path, error)
-                     : ur_fail(error, UR_ERROR_INPUT, "%s: line %d: %s", path, problem.line,
-                               problem.text);
+    bool read =
+        root ? read_baseline(baseline, root, path, error)
+             : ur_fail(error, UR_ERROR_INPUT, "%s: line %d: %s", path, problem.line, problem.text);
     json_decref(root);
     if (read)
         return baseline;

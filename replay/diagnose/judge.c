@@ -120,7 +120,8 @@ static void explain_step(const struct ur_result *result, const struct ur_trace *
 static uint32_t first_bad_step(const struct ur_ruling *ruling)
 {
     for (uint32_t i = 1; i < ruling->right; i++)
-        if (ruling->backend->family != UR_FAMILY_PERF && is_guess(ruling->testimony.frames[i].method))
+        if (ruling->backend->family != UR_FAMILY_PERF &&
+            is_guess(ruling->testimony.frames[i].method))
             return i - 1;
     return ruling->right - 1;
 }

@@ -101,5 +101,6 @@ bool ur_module_matches(const char *pattern, const char *path)
     if (strcmp(pattern, path) == 0 ||
         (strncmp(pattern, name, length) == 0 && (!name[length] || name[length] == '.')))
         return true;
-    return strchr(pattern, '*') && (fnmatch(pattern, name, 0) == 0 || fnmatch(pattern, path, 0) == 0);
+    return strchr(pattern, '*') &&
+           (fnmatch(pattern, name, 0) == 0 || fnmatch(pattern, path, 0) == 0);
 }

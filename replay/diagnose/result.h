@@ -63,7 +63,8 @@ static inline uint32_t ur_result_table_frames(const struct ur_result *result)
 
 static inline const struct ur_frame *ur_result_culprit(const struct ur_result *result)
 {
-    return result->verdict.frame == UR_NO_FRAME ? NULL : &result->walk.frames[result->verdict.frame];
+    return result->verdict.frame == UR_NO_FRAME ? NULL
+                                                : &result->walk.frames[result->verdict.frame];
 }
 
 /* A file address within the instruction that a located frame is at. */

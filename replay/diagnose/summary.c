@@ -212,7 +212,7 @@ void ur_summary_add(struct ur_summary *summary, const struct ur_result *result)
 }
 
 /* Each kind of row has `samples` and `example`, and the example breaks ties. */
-#define LARGEST_FIRST(a, b) \
+#define LARGEST_FIRST(a, b)                                              \
     ((a)->samples != (b)->samples ? UR_ORDER((b)->samples, (a)->samples) \
                                   : UR_ORDER((a)->example, (b)->example))
 
@@ -251,11 +251,13 @@ static void sort(void *items, size_t count, size_t size, int (*compare)(const vo
 static struct ur_finding *finding_for(struct ur_summary *summary, const struct ur_cause_row *row)
 {
     const char *module = ur_cause_blame(row->cause) && !row->expected ? row->module : NULL;
-    struct ur_finding **slot = row_for(summary, (uint8_t[]){'g', (uint8_t)row->cause, row->expected},
-                                       module, NULL, sizeof(struct ur_finding *));
+    struct ur_finding **slot =
+        row_for(summary, (uint8_t[]){'g', (uint8_t)row->cause, row->expected}, module, NULL,
+                sizeof(struct ur_finding *));
     if (!*slot) {
         *slot = &summary->findings[summary->finding_count++];
-        **slot = (struct ur_finding){.cause = row->cause, .module = module, .expected = row->expected};
+        **slot =
+            (struct ur_finding){.cause = row->cause, .module = module, .expected = row->expected};
     }
     return *slot;
 }
@@ -302,8 +304,9 @@ static void add_own_warnings(struct ur_summary *summary)
         if (!hazard->samples)
             continue;
         ur_text_cut(&text, 0);
-        ur_text_printf(&text, "%s: perf script can lose %s of these stacks (%.1f%%, such as sample "
-                              "%" PRIu64 "), since %s. --backend perf shows whether yours does.",
+        ur_text_printf(&text,
+                       "%s: perf script can lose %s of these stacks (%.1f%%, such as sample "
+                       "%" PRIu64 "), since %s. --backend perf shows whether yours does.",
                        ur_reason_name(reason), UR_GROUPED(hazard->samples),
                        ur_percent(hazard->samples, summary->samples), hazard->example,
                        ur_reason_meaning(reason));

@@ -52,7 +52,7 @@ void ur_export_begin(struct ur_perf_writer *writer, const struct ur_snapshot *sn
     /* Only the name tells which event it was: perf would refuse a tracepoint without its format. */
     *writer = (struct ur_perf_writer){
         .attr = {.name = event->name,
-                 .type = event->precise ? UR_PERF_TYPE_HARDWARE : UR_PERF_TYPE_SOFTWARE,
+                 .type = event->hardware ? UR_PERF_TYPE_HARDWARE : UR_PERF_TYPE_SOFTWARE,
                  .rate = event->rate,
                  .sample_type = sample_type_of(snapshot),
                  .branch_type = is_lbr ? UR_PERF_BRANCH_USER | UR_PERF_BRANCH_CALL_STACK : 0,

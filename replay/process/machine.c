@@ -86,7 +86,8 @@ static struct ur_event event_of(const struct ur_perf_attr *attr)
         .name = attr->name,
         .call_graph = call_graph_of(attr),
         .dump_size = attr->sample_type & UR_PERF_HAS_STACK ? attr->stack_size : 0,
-        .precise = is_exact ? 0 : attr->precise,
+        .precise = attr->precise,
+        .hardware = !is_exact,
         .by_frequency = attr->by_frequency,
         .rate = attr->rate,
     };

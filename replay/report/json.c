@@ -60,7 +60,8 @@ static void put_frames(struct ur_text *out, const struct ur_result *result, bool
         ur_json_string(out, "function", ur_frame_function(result, frame, NULL));
         ur_json_string(out, "method", ur_method_name(frame->method));
         ur_json_bool(out, "trusted", frame->trusted);
-        ur_json_string(out, "identity", frame->located && frame->module->verified ? "build-id" : "unverified");
+        ur_json_string(out, "identity",
+                       frame->located && frame->module->verified ? "build-id" : "unverified");
         if (detailed)
             put_source(out, frame);
         ur_json_close(out, '}');
@@ -108,7 +109,8 @@ static void put_verdict(struct ur_text *out, const struct ur_result *result, boo
     ur_json_close(out, '}');
 }
 
-static void put_stop(struct ur_text *out, const struct ur_result *result, const struct ur_ruling *ruling)
+static void put_stop(struct ur_text *out, const struct ur_result *result,
+                     const struct ur_ruling *ruling)
 {
     UR_TEXT(why);
     ur_explain_ruling(result, ruling, &why);
@@ -120,14 +122,16 @@ static void put_stop(struct ur_text *out, const struct ur_result *result, const 
     ur_json_close(out, '}');
 }
 
-static void put_backend(struct ur_text *out, const struct ur_result *result, const struct ur_ruling *ruling)
+static void put_backend(struct ur_text *out, const struct ur_result *result,
+                        const struct ur_ruling *ruling)
 {
     const struct ur_testimony *testimony = &ruling->testimony;
     ur_json_open(out, NULL, '{');
     ur_json_string(out, "name", ruling->backend->name);
     ur_json_string(out, "version", ruling->backend->version);
     ur_json_string(out, "status", ur_backend_status_name(testimony->status));
-    ur_json_string(out, "unavailable", testimony->status == UR_BACKEND_UNAVAILABLE ? testimony->native : NULL);
+    ur_json_string(out, "unavailable",
+                   testimony->status == UR_BACKEND_UNAVAILABLE ? testimony->native : NULL);
     ur_json_open(out, "frames", '[');
     for (uint32_t i = 0; i < testimony->frame_count; i++) {
         ur_json_open(out, NULL, '{');
@@ -164,7 +168,8 @@ static void put_snapshot(struct ur_text *out, const struct ur_snapshot *snapshot
     ur_json_close(out, '}');
 }
 
-static void put_sample(struct ur_text *out, const struct ur_result *result, bool detailed, bool trace)
+static void put_sample(struct ur_text *out, const struct ur_result *result, bool detailed,
+                       bool trace)
 {
     ur_json_open(out, NULL, '{');
     ur_json_number(out, "schema", UR_JSON_SCHEMA);

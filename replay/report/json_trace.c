@@ -17,7 +17,8 @@ static void put_rule(struct ur_text *out, const struct ur_arch *arch, const char
     ur_json_close(out, '}');
 }
 
-static void put_step(struct ur_text *out, const struct ur_arch *arch, const struct ur_trace_step *step)
+static void put_step(struct ur_text *out, const struct ur_arch *arch,
+                     const struct ur_trace_step *step)
 {
     static const char *const tables[] = {NULL, ".eh_frame", ".debug_frame", ".ARM.exidx"};
     const struct ur_row *row = &step->row;
@@ -54,9 +55,10 @@ static void put_log(struct ur_text *out, const struct ur_arch *arch, const struc
         ur_json_string(out, "backend", ruling->backend->name);
         ur_json_number(out, "frame", entry->frame);
         ur_json_string(out, "kind", kinds[entry->kind]);
-        ur_json_string(out, "register", is_register && entry->address < arch->reg_count
-                                            ? arch->reg_names[entry->address]
-                                            : NULL);
+        ur_json_string(out, "register",
+                       is_register && entry->address < arch->reg_count
+                           ? arch->reg_names[entry->address]
+                           : NULL);
         ur_json_address(out, "address", !is_register, entry->address);
         ur_json_address(out, "value", !entry->failed, entry->value);
         ur_json_close(out, '}');

@@ -9,7 +9,8 @@ enum { FRAMES_AT = 51 };
 
 static void print_list_heading(struct ur_report *page, const struct ur_result *result)
 {
-    ur_page_printf(page, UR_DIM, "%7s %17s %8s %-15s %6s", "sample", "time", "tid", "comm", "frames");
+    ur_page_printf(page, UR_DIM, "%7s %17s %8s %-15s %6s", "sample", "time", "tid", "comm",
+                   "frames");
     for (size_t i = 0; i < result->ruling_count; i++)
         ur_page_printf(page, UR_DIM, " %6s", result->rulings[i].backend->name);
     ur_page_put(page, UR_DIM, "  cause and place");

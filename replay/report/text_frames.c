@@ -44,7 +44,8 @@ struct cell {
 static void line_up(const struct ur_walk *walk, struct column *column)
 {
     const struct ur_testimony *testimony = &column->ruling->testimony;
-    column->theirs = memset(ur_alloc(walk->count, sizeof(uint32_t)), 0xff, walk->count * sizeof(uint32_t));
+    column->theirs =
+        memset(ur_alloc(walk->count, sizeof(uint32_t)), 0xff, walk->count * sizeof(uint32_t));
     for (uint32_t theirs = 0; theirs < testimony->frame_count; theirs++) {
         uint32_t ours = column->matched_end, end = UR_MIN(walk->count, ours + LOOK_AHEAD);
         while (ours < end && walk->frames[ours].pc != testimony->frames[theirs].pc)
@@ -58,8 +59,8 @@ static void line_up(const struct ur_walk *walk, struct column *column)
 
 static struct cell method_cell(uint8_t method, bool is_guess, const char *ending)
 {
-    static const char *const names[UR_METHOD_COUNT] = {"ip", "cfi",  "exidx",    "signal", "lr",
-                                                       "code", "fp", "scan", "recorded", "GUESS"};
+    static const char *const names[UR_METHOD_COUNT] = {"ip",   "cfi", "exidx", "signal",   "lr",
+                                                       "code", "fp",  "scan",  "recorded", "GUESS"};
     struct cell cell = {.style = *ending ? UR_BAD : is_guess ? UR_WARNING : UR_PLAIN};
     snprintf(cell.text, sizeof cell.text, "%s%s%s", names[method],
              is_guess && method != UR_METHOD_GUESS ? "?" : "", ending);
@@ -89,13 +90,15 @@ static struct cell cell_at(const struct table *table, const struct column *colum
     }
     if (column->theirs[index] != UR_NO_FRAME)
         return backend_cell(column->ruling, column->theirs[index]);
-    return index < column->matched_end ? (struct cell){"SKIPPED", UR_BAD} : (struct cell){"-", UR_DIM};
+    return index < column->matched_end ? (struct cell){"SKIPPED", UR_BAD}
+                                       : (struct cell){"-", UR_DIM};
 }
 
 static void add_column(struct table *table, const struct ur_ruling *ruling)
 {
     struct column *column = &table->columns[table->column_count++];
-    *column = (struct column){.ruling = ruling, .name = ruling ? ruling->backend->name : "reference"};
+    *column =
+        (struct column){.ruling = ruling, .name = ruling ? ruling->backend->name : "reference"};
     column->width = UR_MIN(ur_page_width(column->name), (size_t)20);
     if (ruling)
         line_up(&table->result->walk, column);
@@ -114,16 +117,16 @@ static void choose_columns(struct table *table)
         if (!ur_ruling_has_stop(ruling))
             continue;
         add_column(table, ruling);
-        has_twin |= ruling->testimony.frame_count == ruling->right &&
-                    ruling->right == result->walk.count;
+        has_twin |=
+            ruling->testimony.frame_count == ruling->right && ruling->right == result->walk.count;
     }
     if (!has_twin || ur_result_table_frames(result) < result->walk.count)
         add_column(table, NULL);
     size_t taken = FUNCTION_AT;
     for (size_t i = 0; i < table->column_count; i++)
         taken += table->columns[i].width + 2;
-    table->function_width = taken + NARROWEST_FUNCTION < UR_PAGE_WIDTH ? UR_PAGE_WIDTH - taken
-                                                                       : NARROWEST_FUNCTION;
+    table->function_width =
+        taken + NARROWEST_FUNCTION < UR_PAGE_WIDTH ? UR_PAGE_WIDTH - taken : NARROWEST_FUNCTION;
 }
 
 static void move_to_column(const struct table *table, size_t index)
@@ -185,9 +188,9 @@ static void print_frame(struct table *table, uint32_t index)
     const struct ur_result *result = table->result;
     const struct ur_frame *frame = &result->walk.frames[index];
     struct ur_source_line lines[MOST_INLINED];
-    size_t count = frame->located
-                       ? ur_module_source_lines(frame->module, ur_frame_inside(frame), lines, MOST_INLINED)
-                       : 0;
+    size_t count = frame->located ? ur_module_source_lines(frame->module, ur_frame_inside(frame),
+                                                           lines, MOST_INLINED)
+                                  : 0;
     for (size_t i = 0; i + 1 < count; i++)
         print_inlined(table, &lines[i]);
 
@@ -236,7 +239,8 @@ static void print_stray(struct table *table, size_t first, uint32_t index)
         ur_page_printf(table->page, UR_WARNING, "   ? %12" PRIx64, frame.pc);
         put_label(table, &frame, UR_WARNING);
     } else if (owner->strays == MOST_STRAYS) {
-        ur_page_printf(table->page, UR_DIM, "     ... more frames that only %s has (--all)", owner->name);
+        ur_page_printf(table->page, UR_DIM, "     ... more frames that only %s has (--all)",
+                       owner->name);
         ur_page_end_line(table->page);
     }
     for (size_t i = first; i < table->column_count; i++) {
@@ -286,7 +290,8 @@ static uint32_t count_foldable(const struct table *table, uint32_t index)
 
 static void print_heading(const struct table *table)
 {
-    ur_page_printf(table->page, UR_DIM, "%4s %12s %7s  %-9s function", "#", "address", "sp+", "CFA");
+    ur_page_printf(table->page, UR_DIM, "%4s %12s %7s  %-9s function", "#", "address", "sp+",
+                   "CFA");
     for (size_t i = 0; i < table->column_count; i++) {
         move_to_column(table, i);
         ur_page_clip(table->page, UR_DIM, table->columns[i].name, table->columns[i].width);
@@ -330,13 +335,15 @@ static void print_rows(struct table *table)
         print_strays(table, index);
         uint32_t folded = count_foldable(table, index);
         if (folded) {
-            ur_page_printf(table->page, UR_DIM, "     ... %u more frames like that (--all)", folded);
+            ur_page_printf(table->page, UR_DIM, "     ... %u more frames like that (--all)",
+                           folded);
             ur_page_end_line(table->page);
         } else {
             print_frame(table, index);
         }
         for (uint32_t end = index + UR_MAX(folded, 1U); index < end; index++)
-            for (struct column *column = table->columns; column < table->columns + table->column_count; column++)
+            for (struct column *column = table->columns;
+                 column < table->columns + table->column_count; column++)
                 if (column->ruling && column->theirs[index] != UR_NO_FRAME)
                     column->next = column->theirs[index] + 1;
     }

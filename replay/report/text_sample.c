@@ -47,8 +47,8 @@ static void print_heading(struct ur_report *page, const struct ur_result *result
         if (snapshot->regs.known & UR_BIT(shown[i]))
             ur_page_printf(page, UR_PLAIN, "%s 0x%" PRIx64 "  ", arch->reg_names[shown[i]],
                            snapshot->regs.value[shown[i]]);
-    ur_page_printf(page, UR_PLAIN, "stack: %s of %s bytes copied", UR_GROUPED(snapshot->stack.copied),
-                   UR_GROUPED(snapshot->stack.requested));
+    ur_page_printf(page, UR_PLAIN, "stack: %s of %s bytes copied",
+                   UR_GROUPED(snapshot->stack.copied), UR_GROUPED(snapshot->stack.requested));
     ur_page_end_line(page);
 }
 
@@ -58,11 +58,12 @@ static void print_verdict(struct ur_report *page, const struct ur_result *result
     UR_TEXT(text);
     ur_page_put(page, UR_BOLD, "VERDICT");
     ur_page_move_to(page, UR_LABEL_WIDTH);
-    ur_page_printf(page, verdict->cause == UR_CAUSE_COMPLETE ? UR_GOOD : UR_BAD, "%s: ",
-                   ur_cause_name(verdict->cause));
+    ur_page_printf(page, verdict->cause == UR_CAUSE_COMPLETE ? UR_GOOD : UR_BAD,
+                   "%s: ", ur_cause_name(verdict->cause));
     ur_explain_verdict(result, &text);
     if (verdict->cause == UR_CAUSE_STACK_TRUNCATED && verdict->stack_top && verdict->needed_stack)
-        ur_text_printf(&text, " This stack needs at most %s bytes.", UR_GROUPED(verdict->needed_stack));
+        ur_text_printf(&text, " This stack needs at most %s bytes.",
+                       UR_GROUPED(verdict->needed_stack));
     ur_page_wrap(page, UR_PLAIN, UR_LABEL_WIDTH, text.data);
 
     ur_text_cut(&text, 0);
@@ -95,8 +96,9 @@ static void print_mending(struct ur_report *page, const struct ur_result *result
         return;
     UR_TEXT(text);
     ur_explain_parting(&mending, &text);
-    ur_text_printf(&text, "%sBy its code, the function needs %s between .cfi_startproc and "
-                          ".cfi_endproc%c",
+    ur_text_printf(&text,
+                   "%sBy its code, the function needs %s between .cfi_startproc and "
+                   ".cfi_endproc%c",
                    text.size ? " " : "", mending.directive_count ? "these" : "nothing",
                    mending.directive_count ? ':' : '.');
     ur_page_note(page, 0, "MEND", text.data);

@@ -5,7 +5,13 @@
 #include "replay/report/text.h"
 #include "unwinders/tables/tables.h"
 
-enum { DETAIL_AT = 13, INSNS_BEFORE = 6, INSNS_AFTER = 5, WORDS_AROUND = 4, LONGEST_SWEEP = 1 << 16 };
+enum {
+    DETAIL_AT = 13,
+    INSNS_BEFORE = 6,
+    INSNS_AFTER = 5,
+    WORDS_AROUND = 4,
+    LONGEST_SWEEP = 1 << 16
+};
 
 /* x86 can only be read forwards, so the instructions before a pc are found from a known start. */
 static struct ur_point some_way_before(const struct ur_code *code, const struct ur_frame *frame)
@@ -14,13 +20,16 @@ static struct ur_point some_way_before(const struct ur_code *code, const struct 
     struct ur_row row;
     const char *problem;
     uint64_t inside = ur_frame_inside(frame);
-    bool has_row = ur_tables_find_row(code->module, code->arch, inside, &row, &problem) == UR_ROW_FOUND;
-    struct ur_point at = {ur_code_function(code, inside, has_row ? &row : NULL).range.start, frame->mode};
+    bool has_row =
+        ur_tables_find_row(code->module, code->arch, inside, &row, &problem) == UR_ROW_FOUND;
+    struct ur_point at = {ur_code_function(code, inside, has_row ? &row : NULL).range.start,
+                          frame->mode};
     if (pc.file_vaddr - at.file_vaddr > LONGEST_SWEEP)
         return pc;
     size_t count = 0;
     struct ur_insn insn;
-    for (; at.file_vaddr < pc.file_vaddr && ur_code_decode(code, at, &insn); at = ur_point_after(at, &insn))
+    for (; at.file_vaddr < pc.file_vaddr && ur_code_decode(code, at, &insn);
+         at = ur_point_after(at, &insn))
         recent[count++ % INSNS_BEFORE] = at;
     if (!count || at.file_vaddr != pc.file_vaddr)
         return pc;
@@ -58,7 +67,9 @@ static void print_word(struct ur_report *page, const struct ur_result *result, u
     enum ur_read read = ur_stack_read(&snapshot->stack, address, snapshot->arch->word_size, &word);
     ur_page_move_to(page, DETAIL_AT);
     ur_page_printf(page, wanted ? UR_BOLD : UR_PLAIN, "%s %-10s  ",
-                   wanted ? "=>" : address == halt->better_address ? "ok" : "  ",
+                   wanted                            ? "=>"
+                   : address == halt->better_address ? "ok"
+                                                     : "  ",
                    ur_near_sp(result, address).text);
     if (read != UR_READ_OK) {
         ur_page_put(page, UR_DIM, read == UR_READ_OUTSIDE ? "not in the dump" : "left out");
@@ -84,7 +95,8 @@ static void print_stack(struct ur_report *page, const struct ur_result *result,
     uint64_t word = result->snapshot.arch->word_size, end = stack->sp + stack->copied;
     uint64_t focus = halt->address ? halt->address : frame->sp;
     /* For a word outside the dump, show the nearer edge. */
-    uint64_t first = UR_MIN(UR_MAX(focus, stack->sp + WORDS_AROUND * word), end) - WORDS_AROUND * word;
+    uint64_t first =
+        UR_MIN(UR_MAX(focus, stack->sp + WORDS_AROUND * word), end) - WORDS_AROUND * word;
     uint64_t last = UR_MIN(first + 2 * word * WORDS_AROUND, end);
     ur_page_put(page, UR_BOLD, "  stack");
     if (focus < first)

@@ -4,7 +4,14 @@
 
 #include "replay/report/text.h"
 
-enum { DETAIL_AT = 6, TITLE_AT = 20, EXAMPLE_AT = 85, MOST_FINDINGS = 10, MOST_PLACES = 3, MOST_ROWS = 6 };
+enum {
+    DETAIL_AT = 6,
+    TITLE_AT = 20,
+    EXAMPLE_AT = 85,
+    MOST_FINDINGS = 10,
+    MOST_PLACES = 3,
+    MOST_ROWS = 6
+};
 
 struct size_text {
     char text[24];
@@ -29,7 +36,8 @@ static void print_heading(struct ur_report *page, const struct ur_summary *summa
     ur_text_printf(&text, "%s sample%s", UR_GROUPED(source->sample_count),
                    source->sample_count == 1 ? "" : "s");
     uint32_t dump = 0, named = 0;
-    for (const struct ur_event *event = source->events; event < source->events + source->event_count; event++) {
+    for (const struct ur_event *event = source->events;
+         event < source->events + source->event_count; event++) {
         dump = UR_MAX(dump, event->dump_size);
         if (strncmp(event->name, "dummy", strlen("dummy")) != 0 && named++ < MOST_PLACES)
             ur_text_printf(&text, ", %s", event->name);
@@ -51,7 +59,8 @@ static void put_share(struct ur_report *page, const struct ur_summary *summary, 
     ur_page_move_to(page, 2);
     ur_page_put(page, UR_PLAIN, what);
     ur_page_move_to(page, 32);
-    ur_page_printf(page, style, "%9s %6.1f%%", UR_GROUPED(count), ur_percent(count, summary->samples));
+    ur_page_printf(page, style, "%9s %6.1f%%", UR_GROUPED(count),
+                   ur_percent(count, summary->samples));
 }
 
 static void print_totals(struct ur_report *page, const struct ur_summary *summary)
@@ -69,7 +78,8 @@ static void print_totals(struct ur_report *page, const struct ur_summary *summar
     for (const struct ur_backend_totals *backend = summary->backends;
          backend < summary->backends + summary->backend_count; backend++) {
         UR_TEXT(text);
-        ur_text_printf(&text, "Complete in %s %s", backend->name, backend->version ? backend->version : "");
+        ur_text_printf(&text, "Complete in %s %s", backend->name,
+                       backend->version ? backend->version : "");
         if (backend->samples) {
             put_share(page, summary, UR_PLAIN, text.data, backend->complete);
             ur_page_end_line(page);
@@ -89,7 +99,8 @@ static void print_entry(struct ur_report *page, const struct ur_summary *summary
     if (rank)
         ur_page_printf(page, UR_BOLD, "%2zu", rank);
     ur_page_move_to(page, 3);
-    ur_page_printf(page, UR_PLAIN, "%8s %5.1f%%", UR_GROUPED(samples), ur_percent(samples, summary->samples));
+    ur_page_printf(page, UR_PLAIN, "%8s %5.1f%%", UR_GROUPED(samples),
+                   ur_percent(samples, summary->samples));
     ur_page_move_to(page, TITLE_AT);
     ur_page_clip(page, rank ? UR_BOLD : UR_PLAIN, title, EXAMPLE_AT - TITLE_AT - 1);
     ur_page_move_to(page, EXAMPLE_AT);
@@ -132,7 +143,8 @@ static void print_dump_sizes(struct ur_report *page, const struct ur_summary *su
             else if (line == 1)
                 snprintf(cell.text, sizeof cell.text, "%s%.0f%%", i ? "~" : "",
                          ur_percent(choice->complete, summary->samples));
-            ur_page_printf(page, choice->size == dump->advised ? UR_BOLD : UR_PLAIN, "%10s", cell.text);
+            ur_page_printf(page, choice->size == dump->advised ? UR_BOLD : UR_PLAIN, "%10s",
+                           cell.text);
         }
         ur_page_end_line(page);
     }
@@ -156,8 +168,9 @@ static bool print_shallower(struct ur_report *page, const struct ur_summary *sum
     if (!dump->shallower || !dump->advised)
         return false;
     UR_TEXT(text);
-    ur_text_printf(&text, "whole stacks show that the top of the mapping is unused, so about %s of "
-                          "these do fit: perf record --call-graph dwarf,%u",
+    ur_text_printf(&text,
+                   "whole stacks show that the top of the mapping is unused, so about %s of "
+                   "these do fit: perf record --call-graph dwarf,%u",
                    UR_GROUPED(dump->shallower), dump->advised);
     if (!has_cause(summary, UR_CAUSE_STACK_TRUNCATED))
         print_dump_sizes(page, summary);
@@ -181,8 +194,9 @@ static void print_finding(struct ur_report *page, const struct ur_summary *summa
     print_places(page, finding);
     ur_text_cut(&text, 0);
     if (finding->in_kernel)
-        ur_text_printf(&text, "%s of these were taken in the kernel, and so seem to stop at its "
-                              "boundary.",
+        ur_text_printf(&text,
+                       "%s of these were taken in the kernel, and so seem to stop at its "
+                       "boundary.",
                        UR_GROUPED(finding->in_kernel));
     ur_page_note(page, DETAIL_AT, "KERNEL", text.data);
     if (finding->cause == UR_CAUSE_STACK_TRUNCATED)
@@ -205,7 +219,8 @@ static void print_findings(struct ur_report *page, const struct ur_summary *summ
         if (finding->expected)
             continue;
         if (!rank++) {
-            ur_page_printf(page, UR_DIM, " #  samples  share  %-*stry", EXAMPLE_AT - TITLE_AT, "cause");
+            ur_page_printf(page, UR_DIM, " #  samples  share  %-*stry", EXAMPLE_AT - TITLE_AT,
+                           "cause");
             ur_page_end_line(page);
         }
         if (rank <= MOST_FINDINGS || page->all)
@@ -238,9 +253,10 @@ static void print_expected(struct ur_report *page, const struct ur_summary *summ
         any = true;
         UR_TEXT(title);
         ur_text_printf(&title, "%s: %s", ur_cause_name(finding->cause),
-                       finding->cause == UR_CAUSE_NO_CFI           ? "in start-up code, or in clone"
-                       : finding->cause == UR_CAUSE_STACK_SWITCHED ? "in the middle of a longjmp or the like"
-                                                                   : ur_cause_meaning(finding->cause));
+                       finding->cause == UR_CAUSE_NO_CFI ? "in start-up code, or in clone"
+                       : finding->cause == UR_CAUSE_STACK_SWITCHED
+                           ? "in the middle of a longjmp or the like"
+                           : ur_cause_meaning(finding->cause));
         print_entry(page, summary, 0, finding->samples, title.data, finding->rows[0]->example);
     }
     if (any)
@@ -278,13 +294,14 @@ static void print_differences(struct ur_report *page, const struct ur_summary *s
     if (!summary->disagreements)
         return;
     UR_TEXT(text);
-    ur_text_printf(&text, "The backends disagree on %s (--list --disagree)", UR_GROUPED(summary->disagreements));
+    ur_text_printf(&text, "The backends disagree on %s (--list --disagree)",
+                   UR_GROUPED(summary->disagreements));
     print_title(page, text.data);
     for (size_t i = 0; i < summary->difference_count && (i < MOST_ROWS || page->all); i++) {
         const struct ur_difference_row *row = summary->differences[i];
         ur_text_cut(&text, 0);
-        ur_text_printf(&text, "we side with %s; %s: %s", row->right ? row->right : "none", row->wrong,
-                       row->blame);
+        ur_text_printf(&text, "we side with %s; %s: %s", row->right ? row->right : "none",
+                       row->wrong, row->blame);
         print_entry(page, summary, 0, row->samples, text.data, row->example);
     }
     ur_page_end_line(page);

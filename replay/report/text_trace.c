@@ -34,7 +34,8 @@ static void put_outcome(struct ur_report *page, const struct ur_result *result,
     else if (outcome->popped)
         ur_page_printf(page, UR_WARNING, "was popped; live: 0x%" PRIx64, outcome->value);
     else
-        ur_page_printf(page, UR_PLAIN, "%s 0x%" PRIx64, outcome->address ? "->" : "=", outcome->value);
+        ur_page_printf(page, UR_PLAIN, "%s 0x%" PRIx64, outcome->address ? "->" : "=",
+                       outcome->value);
 }
 
 /* `rule` and `outcome` may be NULL. */
@@ -55,7 +56,8 @@ static void print_rule(struct ur_report *page, const struct ur_result *result, c
 
 static void print_origin(struct ur_report *page, const struct ur_trace_step *step)
 {
-    static const char *const tables[] = {"", ".eh_frame FDE", ".debug_frame FDE", ".ARM.exidx entry"};
+    static const char *const tables[] = {"", ".eh_frame FDE", ".debug_frame FDE",
+                                         ".ARM.exidx entry"};
     static const char *const methods[UR_METHOD_COUNT] = {
         [UR_METHOD_SIGNAL] = "the kernel's signal frame",
         [UR_METHOD_CODE] = "rules worked out from the instructions",
@@ -66,11 +68,13 @@ static void print_origin(struct ur_report *page, const struct ur_trace_step *ste
     const struct ur_row *row = &step->row;
     begin_line(page, "reference");
     if (step->has_row && row->table)
-        ur_page_printf(page, UR_PLAIN, "%s at offset 0x%" PRIx64 ", for 0x%" PRIx64 "-0x%" PRIx64 "%s",
+        ur_page_printf(page, UR_PLAIN,
+                       "%s at offset 0x%" PRIx64 ", for 0x%" PRIx64 "-0x%" PRIx64 "%s",
                        tables[row->table], row->entry_offset, row->start, row->end,
                        row->traits & UR_ROW_SIGNAL ? ", a signal frame" : "");
     else
-        ur_page_put(page, UR_PLAIN, step->has_move ? methods[step->method] : "no usable table entry");
+        ur_page_put(page, UR_PLAIN,
+                    step->has_move ? methods[step->method] : "no usable table entry");
     ur_page_end_line(page);
 }
 
@@ -78,9 +82,9 @@ static void print_check(struct ur_report *page, const struct ur_result *result,
                         const struct ur_trace_step *step)
 {
     static const char *const flaws[] = {
-        "the code has it otherwise", "it is not in executable memory",
+        "the code has it otherwise",    "it is not in executable memory",
         "it is in no recorded mapping", "it follows no call",
-        "its call cannot lead here", "sp does not rise",
+        "its call cannot lead here",    "sp does not rise",
     };
     if (step->move.pc.loss || step->move.sp.loss)
         return;
@@ -90,9 +94,10 @@ static void print_check(struct ur_report *page, const struct ur_result *result,
     if (!step->taken)
         ur_page_printf(page, UR_BAD, "REJECTED, %s", flaws[step->flaw]);
     else
-        ur_page_put(page, UR_DIM, step->method == UR_METHOD_SIGNAL ? "interrupted there"
-                                  : step->link == UR_LINK_CERTAIN  ? "its call leads here"
-                                                                   : "it can have come here");
+        ur_page_put(page, UR_DIM,
+                    step->method == UR_METHOD_SIGNAL ? "interrupted there"
+                    : step->link == UR_LINK_CERTAIN  ? "its call leads here"
+                                                     : "it can have come here");
     ur_page_end_line(page);
 }
 

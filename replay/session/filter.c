@@ -9,7 +9,8 @@ static const uint32_t backend_causes = 1U << UR_CAUSE_BACKEND_LIMIT | 1U << UR_C
 
 void ur_spans_add(struct ur_spans *spans, uint64_t first, uint64_t last)
 {
-    spans->items = ur_reserve(spans->items, &spans->capacity, spans->count + 1, sizeof *spans->items);
+    spans->items =
+        ur_reserve(spans->items, &spans->capacity, spans->count + 1, sizeof *spans->items);
     spans->items[spans->count++] = (struct ur_span){first, last};
 }
 
@@ -21,8 +22,8 @@ void ur_names_add(struct ur_names *names, const char *name)
 
 void ur_filter_deinit(struct ur_filter *filter)
 {
-    void *lists[] = {filter->samples.items, filter->times.items,    filter->pids.items,
-                     filter->tids.items,    filter->comms.items,    filter->events.items,
+    void *lists[] = {filter->samples.items, filter->times.items,   filter->pids.items,
+                     filter->tids.items,    filter->comms.items,   filter->events.items,
                      filter->through.items, filter->stops_in.items};
     for (size_t i = 0; i < UR_COUNT(lists); i++)
         free(lists[i]);
@@ -77,7 +78,8 @@ bool ur_filter_takes_snapshot(const struct ur_filter *filter, const struct ur_sn
            names_take(&filter->events, snapshot->event->name, event_matches);
 }
 
-static bool frame_is_in(const struct ur_names *names, const struct ur_result *result, uint32_t index)
+static bool frame_is_in(const struct ur_names *names, const struct ur_result *result,
+                        uint32_t index)
 {
     const struct ur_frame *frame = &result->walk.frames[index];
     return names_take(names, ur_frame_module(frame), ur_module_matches) ||

@@ -135,7 +135,8 @@ static void *run_lane(void *argument)
 
 static struct ur_chain keep_chain(struct ur_chain chain, struct ur_arena *arena)
 {
-    chain.pcs = chain.count ? ur_arena_copy(arena, chain.pcs, chain.count * sizeof *chain.pcs) : NULL;
+    chain.pcs =
+        chain.count ? ur_arena_copy(arena, chain.pcs, chain.count * sizeof *chain.pcs) : NULL;
     return chain;
 }
 

@@ -41,7 +41,8 @@ struct ur_event {
     const char *name; /* never NULL */
     enum ur_call_graph call_graph;
     uint32_t dump_size; /* as asked of the kernel */
-    uint8_t precise;    /* perf's precise_ip, but 0 for the kinds of event that ignore it */
+    uint8_t precise;    /* perf's precise_ip */
+    bool hardware;      /* a PMU's, for which `precise` means something */
     bool by_frequency;
     uint64_t rate; /* the frequency or the period */
 };

@@ -23,7 +23,11 @@ struct ur_call ur_call_before(const struct ur_code *code, struct ur_point return
             call.kind = code->module->partial ? UR_CALL_UNSEEN : call.kind;
         } else if (code->arch->decode(bytes.bytes, *size, start.file_vaddr, start.mode, &insn) &&
                    insn.size == *size) {
-            if (insn.flow == UR_FLOW_CALL && ur_module_is_code(code->module, insn.target))
+            /* A call of the very next instruction decodes as a push, but may be a real one. */
+            bool is_direct =
+                insn.flow == UR_FLOW_CALL ||
+                (insn.flow == UR_FLOW_NEXT && insn.target == return_address.file_vaddr);
+            if (is_direct && ur_module_is_code(code->module, insn.target))
                 return (struct ur_call){UR_CALL_DIRECT, {insn.target, insn.target_mode}};
             if (insn.flow == UR_FLOW_INDIRECT_CALL)
                 return (struct ur_call){.kind = UR_CALL_INDIRECT};

@@ -57,8 +57,8 @@ struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_va
                                     const struct ur_row *row)
 {
     if (row && row->table != UR_TABLE_EXIDX)
-        return (struct ur_function){{row->start, row->end}, true,
-                                    !(row->traits & UR_ROW_MID_FUNCTION)};
+        return (struct ur_function){
+            {row->start, row->end}, true, !(row->traits & UR_ROW_MID_FUNCTION)};
     struct ur_symbol symbol;
     bool named = ur_module_symbol_bounds(code->module, file_vaddr, &symbol);
     if (named && symbol.sized)

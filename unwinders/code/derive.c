@@ -45,7 +45,8 @@ static enum ur_strength row_from_exits(const struct ur_explorer *explorer,
             continue;
         if (chosen) {
             struct ur_value one = chosen->state.regs[arch->sp], other = exit->state.regs[arch->sp];
-            if (kind == UR_NODE_RETURN && ur_value_is_near(one, other) && one.offset != other.offset)
+            if (kind == UR_NODE_RETURN && ur_value_is_near(one, other) &&
+                one.offset != other.offset)
                 return UR_STRENGTH_NONE;
             continue;
         }

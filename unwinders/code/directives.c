@@ -86,7 +86,8 @@ static void write_cfa(struct ur_text *text, const struct ur_rule *was, const str
     } else if (!ur_rule_is_expression(was) && was->source == now->source) {
         ur_text_printf(text, ".cfi_def_cfa_offset %" PRId64, now->offset);
     } else {
-        ur_text_printf(text, ".cfi_def_cfa %s, %" PRId64, arch->reg_names[now->source], now->offset);
+        ur_text_printf(text, ".cfi_def_cfa %s, %" PRId64, arch->reg_names[now->source],
+                       now->offset);
     }
 }
 
@@ -165,7 +166,8 @@ static void compare_with_table(struct survey *survey, const struct place *before
      * would use sp too, if sp could tell. */
     const struct ur_rule *ours = &place->row->cfa;
     if (ur_rule_is_expression(&row.cfa) || same_rule(&row.cfa, ours) ||
-        (row.cfa.source != code->arch->sp && (ur_rule_is_expression(ours) || row.cfa.source != ours->source)))
+        (row.cfa.source != code->arch->sp &&
+         (ur_rule_is_expression(ours) || row.cfa.source != ours->source)))
         return;
     mending->parts = true;
     mending->parting_vaddr = place->point.file_vaddr;

@@ -87,7 +87,8 @@ static void arrive(struct ur_explorer *explorer, const struct path *path, enum u
 static void leave_by_call(struct ur_explorer *explorer, struct path *path, struct ur_point next,
                           const struct ur_state *state)
 {
-    if (next.file_vaddr == explorer->plan.function.end && next.file_vaddr != explorer->plan.landmark)
+    if (next.file_vaddr == explorer->plan.function.end &&
+        next.file_vaddr != explorer->plan.landmark)
         return;
     path->at.calls++;
     path->at.sp_at_call = state->regs[explorer->code.arch->sp];

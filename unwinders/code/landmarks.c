@@ -27,6 +27,9 @@ bool ur_code_is_process_entry(const struct ur_code *code, struct ur_point point)
     struct ur_range window = {at.file_vaddr, at.file_vaddr + ENTRY_BYTES};
     if (!at.file_vaddr || !ur_range_holds(window, point.file_vaddr))
         return false;
+    /* perf inject sets the e_entry of each image to its one function. */
+    if (strncmp(ur_base_name(code->module->path), "jitted-", strlen("jitted-")) == 0)
+        return false;
     /* A library's e_entry may be just its first function, which returns or makes no call. */
     bool called = false, after_call = false, reached = false;
     struct ur_insn insn;

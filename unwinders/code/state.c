@@ -1,5 +1,7 @@
 #include "unwinders/code/state.h"
 
+#include "replay/base/cursor.h"
+
 static const struct ur_value unknown = {.base = UR_BASE_UNKNOWN};
 
 struct ur_value ur_value_add(struct ur_value value, int64_t amount)

@@ -5,6 +5,8 @@
  * derived from sp or the frame pointer leaves the saved registers alone. */
 #pragma once
 
+#include <string.h>
+
 #include "unwinders/code/code.h"
 
 enum { UR_VALUE_DEPTH = 2, UR_MAX_SLOTS = 24 };

@@ -120,7 +120,8 @@ bool ur_row_from_exit(const struct ur_state *state, const struct ur_arch *arch,
     return true;
 }
 
-static struct ur_value in_terms_of(const struct ur_state *state, uint8_t reg, struct ur_value wanted)
+static struct ur_value in_terms_of(const struct ur_state *state, uint8_t reg,
+                                   struct ur_value wanted)
 {
     return ur_value_add(ur_value_of(reg), (int64_t)wanted.offset - state->regs[reg].offset);
 }
@@ -145,8 +146,9 @@ static struct ur_value find_cfa(const struct ur_state *state, const struct ur_ar
     for (uint32_t i = 0; i < state->slot_count && !ur_value_is_known(found); i++) {
         const struct ur_slot *slot = &state->slots[i];
         if (ur_value_is_near(slot->value, cfa))
-            found = ur_value_add(ur_state_load(&no_slots, from_register(state, arch, slot->address)),
-                                 (int64_t)cfa.offset - slot->value.offset);
+            found =
+                ur_value_add(ur_state_load(&no_slots, from_register(state, arch, slot->address)),
+                             (int64_t)cfa.offset - slot->value.offset);
     }
     return found;
 }
@@ -184,7 +186,8 @@ bool ur_row_from_entry(const struct ur_state *state, const struct ur_arch *arch,
         return false;
     begin_row(row, arch, value_rule(found, arena));
     for (uint8_t reg = 0; reg < arch->reg_count; reg++)
-        if (matters(row, arch, reg) && !add_rule(row, reg, entry_rule(state, arch, reg, cfa, arena)))
+        if (matters(row, arch, reg) &&
+            !add_rule(row, reg, entry_rule(state, arch, reg, cfa, arena)))
             return false;
     return true;
 }

@@ -69,9 +69,9 @@ static bool expression_memory(void *context, uint64_t address, size_t size, uint
     return !evaluation->last.loss;
 }
 
-static struct ur_outcome evaluate(const struct ur_walker *walker, const struct ur_position *position,
-                                  const struct ur_rule *rule, const uint64_t *cfa,
-                                  struct ur_move *move)
+static struct ur_outcome evaluate(const struct ur_walker *walker,
+                                  const struct ur_position *position, const struct ur_rule *rule,
+                                  const uint64_t *cfa, struct ur_move *move)
 {
     struct evaluation evaluation = {walker, position, {0}};
     struct ur_expression_inputs inputs = {expression_register, expression_memory, &evaluation,

@@ -38,7 +38,8 @@ static bool same_caller(const struct ur_walker *walker, const struct ur_position
     uint64_t one, other;
     if (code->cfa.loss)
         return false;
-    if (walker->watched_reg != UR_NO_REG && value_after(position, table, walker->watched_reg, &one) &&
+    if (walker->watched_reg != UR_NO_REG &&
+        value_after(position, table, walker->watched_reg, &one) &&
         value_after(position, code, walker->watched_reg, &other) && one != other)
         return false;
     /* A "ret n" leaves sp above the CFA, so on x86 the slot is what counts. */

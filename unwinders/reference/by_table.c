@@ -110,7 +110,8 @@ static bool step_by_row(struct ur_walker *walker, const struct ur_position *posi
     }
     if (!applied)
         return stop_for_loss(halt, move);
-    return stop(halt, step->flaw == UR_FLAW_NO_PROGRESS ? UR_HALT_NO_PROGRESS : UR_HALT_OVERWRITTEN);
+    return stop(halt,
+                step->flaw == UR_FLAW_NO_PROGRESS ? UR_HALT_NO_PROGRESS : UR_HALT_OVERWRITTEN);
 }
 
 bool ur_step_by_table(struct ur_walker *walker, const struct ur_position *position,

@@ -10,7 +10,7 @@ struct ur_place ur_place_find(struct ur_modules *modules, const struct ur_snapsh
     if (snapshot->arch)
         place.module = ur_modules_get(modules, place.mapping, snapshot->arch->elf_machine);
     *located = place.module && place.module->status == UR_MODULE_FOUND &&
-               ur_module_bias(place.module, place.mapping, &place.bias);
+               ur_module_bias_in(place.module, snapshot->space, place.mapping, &place.bias);
     return place;
 }
 
@@ -57,7 +57,8 @@ void ur_position_start(struct ur_walker *walker, struct ur_position *position)
     ur_spot_locate(walker, position->regs.value[walker->arch->pc], true, &position->spot);
 }
 
-static void set_register(struct ur_position *position, uint8_t reg, const struct ur_outcome *outcome)
+static void set_register(struct ur_position *position, uint8_t reg,
+                         const struct ur_outcome *outcome)
 {
     if (!outcome->loss) {
         position->regs.known |= UR_BIT(reg);

@@ -81,8 +81,8 @@ static void find_signal_frame(struct ur_site *site)
     struct ur_region bytes =
         ur_module_code(question->code.module, question->point.file_vaddr, TRAMPOLINE_BYTES);
     if (bytes.size)
-        site->signal_frame =
-            question->code.arch->signal_frame(bytes.bytes, (size_t)bytes.size, question->point.mode);
+        site->signal_frame = question->code.arch->signal_frame(bytes.bytes, (size_t)bytes.size,
+                                                               question->point.mode);
     site->is_trampoline = site->signal_frame != NULL;
 }
 
@@ -94,7 +94,7 @@ static enum ur_root find_root(const struct ur_site *site)
     if (site->ends_stack && question->function.bounded &&
         ur_range_holds(question->function.range, entry))
         return UR_ROOT_PROCESS;
-    if (ur_code_is_process_entry(code, question->point))
+    if ((site->ends_stack || !site->row) && ur_code_is_process_entry(code, question->point))
         return UR_ROOT_PROCESS;
     /* Without a table's word for it, only the call of the thread's function will do: libc's
      * start_thread ends in much the same code. */

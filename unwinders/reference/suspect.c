@@ -1,5 +1,6 @@
 /* A table led to a word that is no return address. That may be the fault of the table, the file,
  * the mappings, the sample or the stack, and each leaves its own marks. */
+#include "unwinders/code/landmarks.h"
 #include "unwinders/reference/walker.h"
 
 static bool may_be_another_build(const struct ur_place *place)
@@ -62,6 +63,9 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
 {
     const struct ur_place *place = &position->spot.place;
     const struct ur_question *question = &position->spot.site->question;
+    /* A hand-written entry point may not say that it is one. */
+    if (on_main_stack(walker) && ur_code_is_process_entry(&question->code, question->point))
+        return blame(halt, UR_HALT_PROCESS_ENTRY);
     bool unverified = may_be_another_build(place);
     if (unverified && position->spot.exact &&
         ur_code_splits_instruction(&question->code, &question->function, question->point))

@@ -1,0 +1,66 @@
+"""What every command-line test uses: the program under test, a compiler, and perf."""
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/programs"
+PROGRAM = Path(os.environ.get("UNWIND_REPLAY", ROOT / "build/unwind-replay")).resolve()
+DEMO = [ROOT / "examples/demo/demo.data.xz", "--symfs", ROOT / "examples/demo/sysroot"]
+
+
+class Workplace:
+    """Runs things in a folder of the test's own, which is also their home."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        unwanted = ("DEBUGINFOD_URLS", "PERF_BUILDID_DIR", "NO_COLOR")
+        self.env = {k: v for k, v in os.environ.items() if k not in unwanted}
+        self.env["HOME"] = str(folder)
+
+    def tool(self, *command, status=0, **extra):
+        """Runs any program, and asserts its exit status unless that is None."""
+        options = dict(cwd=self.folder, env=self.env, timeout=300, text=True, errors="replace")
+        done = subprocess.run(list(map(str, command)), capture_output=True, **options | extra)
+        assert status in (None, done.returncode), f"{command}: {done.returncode}\n{done.stderr}"
+        return done
+
+    def run(self, *arguments, **extra):
+        return self.tool(PROGRAM, *arguments, **extra)
+
+    def samples(self, *arguments):
+        output = self.run(*arguments, "--list", "--json").stdout
+        return [json.loads(line) for line in output.splitlines()]
+
+    def summary(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").stdout)
+
+    def compile(self, output, *arguments, compiler="cc"):
+        """An argument that names a file in tests/programs stands for that file."""
+        words = [PROGRAMS / a if (PROGRAMS / a).is_file() else a for a in map(str, arguments)]
+        self.tool(compiler, "-O2", "-o", output, *words)
+        return self.folder / output
+
+    def need(self, *tools):
+        for name in tools:
+            if not shutil.which(name):
+                pytest.skip(f"{name} is not installed")
+
+    def record(self, *command, options=(), event="cpu-clock:u", graph="dwarf", output="perf.data"):
+        """Records a command with perf, or skips the test where perf cannot record."""
+        self.need("perf")
+        perf = ["perf", "record", "--user-callchains", "--call-graph", graph, "-e", event]
+        probe = self.tool(*perf, "-N", "-o", "probe.data", "true", status=None)
+        if probe.returncode:
+            pytest.skip(f"perf cannot record here: {probe.stderr.strip()[:120]}")
+        self.tool(*perf, *options, "-o", output, "--", *command)
+        return self.folder / output
+
+
+@pytest.fixture
+def here(tmp_path):
+    return Workplace(tmp_path)
