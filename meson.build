@@ -37,6 +37,17 @@ dependencies = [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 
+# `sources += embed.process('NAME')` lets a C file have NAME's text as a string:
+#     static const char text[] = {
+#     #include "NAME.inc"
+#     };
+embed = generator(
+  find_program('tools/embed'),
+  arguments: '@INPUT@',
+  output: '@PLAINNAME@.inc',
+  capture: true,
+)
+
 # Each folder adds its files, lowest layer first.
 sources = []
 subdir('replay/base')
