@@ -108,6 +108,12 @@ static uint64_t need_of(const struct ur_depths *depths, const struct ur_cut_stac
     return UR_MAX(cut->to_top - UR_MIN(top, (uint64_t)cut->to_top), (uint64_t)cut->at_least);
 }
 
+/* The last tenth of the gain, or the last point, is not worth a file of twice the size. */
+static bool is_enough(uint64_t gain, uint64_t most, uint64_t samples)
+{
+    return 10 * gain >= 9 * most || (2 * gain >= most && 100 * (most - gain) <= samples);
+}
+
 struct ur_dump_advice ur_depths_advise(const struct ur_depths *depths,
                                        const struct ur_source_info *source)
 {
@@ -139,7 +145,7 @@ struct ur_dump_advice ur_depths_advise(const struct ur_depths *depths,
     if (!most)
         advice.choice_count = 0;
     for (size_t i = 1; i < advice.choice_count && !advice.advised; i++)
-        if (10 * (advice.choices[i].complete - depths->complete) >= 9 * most)
+        if (is_enough(advice.choices[i].complete - depths->complete, most, depths->samples))
             advice.advised = advice.choices[i].size;
     return advice;
 }

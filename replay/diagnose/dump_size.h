@@ -17,7 +17,7 @@ struct ur_dump_advice {
         uint64_t file_size; /* uncompressed */
     } choices[UR_MAX_DUMP_CHOICES];
     size_t choice_count;
-    uint32_t advised;  /* the smallest that brings nine tenths of what the largest does, or 0 */
+    uint32_t advised;  /* the smallest that brings nearly all that the largest does, or 0 */
     uint64_t unlearnt; /* cut stacks with no whole one to learn from, whose need is overestimated */
     uint64_t shallower; /* called too deep, but within reach by what whole stacks show */
     uint64_t deepest;   /* the largest need */

@@ -11,10 +11,7 @@ static void explain_guess(const struct ur_result *result, const struct ur_ruling
     ur_text_printf(text, "with no table for frame %u it guesses, and does not say so. ",
                    ruling->frame);
     if (ruling->reason == UR_REASON_SP_AFTER_GUESS)
-        ur_text_printf(text,
-                       "The guess is ours too, but its sp is wrong afterwards, so it goes "
-                       "astray at frame %u.",
-                       ruling->right);
+        ur_text_add(text, "It finds a real frame, but gives it a wrong sp, and goes astray.");
     else if (ruling->right == count)
         ur_text_add(text, "Its frames match our repair.");
     else if (ruling->right < result->walk.count)

@@ -4,17 +4,17 @@
 #include "replay/diagnose/gap.h"
 #include "replay/diagnose/naming.h"
 
-/* "sp+9,600" */
+/* "at sp+9,600" */
 static void add_slot(const struct ur_result *result, uint64_t address, struct ur_text *text)
 {
     uint64_t sp = result->snapshot.stack.sp;
     uint64_t distance = address < sp ? sp - address : address - sp;
     if (!address)
-        ur_text_add(text, "a register");
+        ur_text_add(text, "in a register");
     else if (distance > UINT32_MAX)
-        ur_text_printf(text, "0x%" PRIx64, address);
+        ur_text_printf(text, "at 0x%" PRIx64, address);
     else
-        ur_text_printf(text, "sp%c%s", address < sp ? '-' : '+', UR_GROUPED(distance));
+        ur_text_printf(text, "at sp%c%s", address < sp ? '-' : '+', UR_GROUPED(distance));
 }
 
 static void add_culprit(const struct ur_result *result, struct ur_text *text)
@@ -32,10 +32,10 @@ static void add_needed_word(const struct ur_result *result, struct ur_text *text
 {
     const struct ur_halt *halt = &result->walk.halt;
     if (halt->reg != UR_NO_REG)
-        ur_text_printf(text, "frame %u needs %s, which frame %u saved at ", halt->frame,
+        ur_text_printf(text, "frame %u needs %s, which frame %u saved ", halt->frame,
                        reg_name(result, halt->reg), halt->culprit);
     else
-        ur_text_printf(text, "frame %u's %s is at ", halt->frame,
+        ur_text_printf(text, "frame %u's %s is ", halt->frame,
                        halt->has_cfa ? "return address" : "CFA");
     add_slot(result, halt->address, text);
 }
@@ -117,9 +117,9 @@ static void explain_misfit(const struct ur_result *result, struct ur_text *text)
         ur_text_add(text, "it has been replaced since, and its table finds no return address");
         break;
     default:
-        ur_text_printf(text, "by its code, frame %u's return address is at ", halt->frame);
+        ur_text_printf(text, "by its code, frame %u's return address is ", halt->frame);
         add_slot(result, halt->address, text);
-        ur_text_add(text, ", but the stack has it at ");
+        ur_text_add(text, ", but the stack has it ");
         add_slot(result, halt->better_address, text);
     }
     ur_text_add(text, ".");
@@ -185,9 +185,9 @@ static void explain_bad_table(const struct ur_result *result, struct ur_text *te
             ur_text_add(text, " restores the caller's registers otherwise than its code does.");
             break;
         }
-        ur_text_add(text, " has the return address in ");
+        ur_text_add(text, " has the return address ");
         add_slot(result, halt->address, text);
-        ur_text_printf(text, ", but %s has it in ", halt->by_code ? "its code" : "the stack");
+        ur_text_printf(text, ", but %s has it ", halt->by_code ? "its code" : "the stack");
         add_slot(result, halt->better_address, text);
         ur_text_add(text, ".");
         if (halt->table == UR_TABLE_EXIDX && ur_result_culprit(result)->exact)
@@ -207,7 +207,7 @@ static void explain_bad_word(const struct ur_result *result, struct ur_text *tex
     const struct ur_halt *halt = &result->walk.halt;
     ur_text_add(text, "the return address of ");
     add_culprit(result, text);
-    ur_text_add(text, ", at ");
+    ur_text_add(text, ", ");
     add_slot(result, halt->address, text);
     ur_text_printf(text, ", is 0x%" PRIx64 ", which %s.", halt->value, flaws[halt->flaw]);
     ur_text_add(text, halt->confirmed ? " The code confirms the table"
@@ -217,7 +217,7 @@ static void explain_bad_word(const struct ur_result *result, struct ur_text *tex
         return;
     }
     if (halt->better_address) {
-        ur_text_add(text, ", and the stack has the address at ");
+        ur_text_add(text, ", and the stack has the address ");
         add_slot(result, halt->better_address, text);
     }
     ur_text_add(text,
@@ -329,6 +329,8 @@ static void explain_cause(const struct ur_result *result, struct ur_text *text)
 void ur_explain_verdict(const struct ur_result *result, struct ur_text *text)
 {
     explain_cause(result, text);
+    if (ur_result_stops_at_kernel(result) && result->walked)
+        ur_text_add(text, " That is why this stack seems to end at the kernel boundary.");
     enum ur_cause cause = result->verdict.cause;
     const struct ur_frame *frame = ur_result_culprit(result);
     bool misfits = cause == UR_CAUSE_FILE_MISMATCH || cause == UR_CAUSE_STACK_CORRUPT ||

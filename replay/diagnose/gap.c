@@ -45,6 +45,21 @@ static void measure_gap(const struct ur_result *result, const struct ur_frame *f
     *gap = (struct ur_range){UR_MAX(gap->start, code->start), UR_MIN(gap->end, code->end)};
 }
 
+/* Whether the code in a gap was called as a constructor or a destructor. */
+static bool is_run_by_libc(const struct ur_result *result, struct ur_range gap)
+{
+    const struct ur_frame *frame = ur_result_culprit(result), *caller = frame;
+    const struct ur_frame *end = result->walk.frames + result->walk.count;
+    while (caller < end && caller->module == frame->module &&
+           ur_range_holds(gap, caller->file_vaddr))
+        caller++;
+    if (caller == end || !caller->module || caller->module == frame->module)
+        return false;
+    const char *function = ur_frame_function(result, caller, NULL);
+    return ur_module_matches("ld-*", caller->module->path) ||
+           (function && strcmp(function, "__libc_start_main") == 0);
+}
+
 static bool is_start_thread(const struct ur_result *result, const struct ur_frame *frame)
 {
     const struct ur_walk *walk = &result->walk;
@@ -73,7 +88,8 @@ enum ur_gap ur_gap_of(const struct ur_result *result)
     if (frame->exact && size <= CLONE_GAP_BYTES && holds_system_call(result, frame, gap))
         return UR_GAP_CLONE;
     /* .init comes first in the code and .fini last. */
-    if (!name && size <= STARTUP_GAP_BYTES && (gap.start == code.start || gap.end == code.end))
+    if (!name && size <= STARTUP_GAP_BYTES &&
+        (gap.start == code.start || gap.end == code.end || is_run_by_libc(result, gap)))
         return UR_GAP_STARTUP;
     bool is_most = size > (code.end - code.start) / 2;
     return is_most || result->walk.halt.kind == UR_HALT_CANTUNWIND ? UR_GAP_MODULE

@@ -24,6 +24,21 @@ static bool is_guess(uint8_t method)
            method == UR_METHOD_LINK_REGISTER;
 }
 
+/* Whether libunwind guessed a real frame, gave it a wrong sp, and so missed the next one. */
+static bool lost_sp_in_guess(const struct ur_result *result, const struct ur_ruling *ruling,
+                             uint32_t index)
+{
+    const struct ur_walk *walk = &result->walk;
+    const struct ur_backend_frame *guess = &ruling->testimony.frames[index];
+    uint32_t ours = index;
+    while (ours + 1 < walk->count && walk->frames[ours].pc != guess->pc)
+        ours++;
+    if (ruling->backend->family != UR_FAMILY_LIBUNWIND || ours + 1 >= walk->count || !guess->sp ||
+        guess->sp >= walk->frames[ours].sp || walk->frames[ours + 1].method != UR_METHOD_CFI)
+        return false;
+    return index + 1 == ruling->testimony.frame_count || guess[1].pc != walk->frames[ours + 1].pc;
+}
+
 /* The backend has every frame that the tables give. */
 static void judge_beyond_tables(const struct ur_result *result, struct ur_ruling *ruling)
 {
@@ -38,10 +53,8 @@ static void judge_beyond_tables(const struct ur_result *result, struct ur_ruling
         bool has_table = result->walk.halt.table != UR_TABLE_NONE;
         rule(ruling, has_table ? UR_CAUSE_BACKEND_BUG : UR_CAUSE_NO_CFI, UR_REASON_PAST_THE_END);
     } else if (is_guess(extra->method)) {
-        bool lost_sp = ruling->backend->family == UR_FAMILY_LIBUNWIND && ruling->right > end &&
-                       ruling->right < result->walk.count && extra->sp &&
-                       extra->sp != result->walk.frames[end].sp;
-        ruling->reason = lost_sp ? UR_REASON_SP_AFTER_GUESS : UR_REASON_FRAME_POINTER_GUESS;
+        ruling->reason = lost_sp_in_guess(result, ruling, end) ? UR_REASON_SP_AFTER_GUESS
+                                                               : UR_REASON_FRAME_POINTER_GUESS;
     }
 }
 
@@ -89,6 +102,20 @@ static enum ur_reason libunwind_limit(const struct ur_trace_step *step, const st
     return UR_REASON_NONE;
 }
 
+/* libdw looks up the byte before a signal trampoline, which not every FDE for one covers. On ARM,
+ * libunwind looks up a return address itself, which after a function's last call is past it. */
+static bool looks_beside_entry(const struct ur_result *result, const struct ur_trace_step *step,
+                               enum ur_backend_family family)
+{
+    const struct ur_frame *frame = &result->walk.frames[step->frame];
+    if (frame->exact)
+        return false;
+    if (family == UR_FAMILY_LIBDW)
+        return frame->file_vaddr == step->row.start;
+    return family == UR_FAMILY_LIBUNWIND && step->row.table == UR_TABLE_EXIDX &&
+           frame->file_vaddr == step->row.end;
+}
+
 static void explain_step(const struct ur_result *result, const struct ur_trace *trace,
                          struct ur_ruling *ruling)
 {
@@ -106,6 +133,8 @@ static void explain_step(const struct ur_result *result, const struct ur_trace *
     if (base != UR_NO_REG && was_popped(trace, ruling->frame, base)) {
         rule(ruling, UR_CAUSE_BACKEND_LIMIT, UR_REASON_POPPED_REGISTER);
         ruling->reg = base;
+    } else if (looks_beside_entry(result, step, family)) {
+        rule(ruling, UR_CAUSE_BACKEND_BUG, UR_REASON_LOOKUP_OFF_BY_ONE);
     } else if (limit) {
         rule(ruling, UR_CAUSE_BACKEND_LIMIT, limit);
     } else if (family != UR_FAMILY_LIBUNWIND && family != UR_FAMILY_OTHER &&

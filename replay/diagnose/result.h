@@ -61,6 +61,13 @@ static inline uint32_t ur_result_table_frames(const struct ur_result *result)
     return result->walked ? result->walk.halt.frame + 1 : UR_MIN(result->walk.count, 1U);
 }
 
+/* Whether other tools would show the kernel's frames, and no caller in user space. */
+static inline bool ur_result_stops_at_kernel(const struct ur_result *result)
+{
+    return result->snapshot.in_kernel && ur_result_table_frames(result) <= 1 &&
+           result->verdict.cause != UR_CAUSE_COMPLETE;
+}
+
 static inline const struct ur_frame *ur_result_culprit(const struct ur_result *result)
 {
     return result->verdict.frame == UR_NO_FRAME ? NULL

@@ -108,7 +108,7 @@ static void add_cause(struct ur_summary *summary, const struct ur_result *result
     }
     row->samples++;
     row->repaired += result->verdict.repaired;
-    row->in_kernel += result->snapshot.in_kernel && ur_result_table_frames(result) <= 1;
+    row->in_kernel += ur_result_stops_at_kernel(result);
 }
 
 static void add_fault(struct ur_summary *summary, const struct ur_result *result,
@@ -136,6 +136,12 @@ static void add_fault(struct ur_summary *summary, const struct ur_result *result
     row->misleading += misleads;
 }
 
+/* All libraries guess, so a guess is seldom what tells them apart. */
+static bool is_vague(enum ur_reason reason)
+{
+    return reason == UR_REASON_NONE || reason == UR_REASON_FRAME_POINTER_GUESS;
+}
+
 static void add_difference(struct ur_summary *summary, const struct ur_result *result)
 {
     const struct ur_ruling *wrong = NULL;
@@ -146,7 +152,7 @@ static void add_difference(struct ur_summary *summary, const struct ur_result *r
             continue;
         if (ur_ruling_is_right_at(result, ruling, result->first_difference))
             ur_text_printf(&right, "%s%s", right.size ? ", " : "", ruling->backend->name);
-        else if (!wrong || (ruling->reason && !wrong->reason))
+        else if (!wrong || (is_vague(wrong->reason) && ruling->reason))
             wrong = ruling;
     }
     summary->disagreements++;
@@ -191,12 +197,10 @@ void ur_summary_add(struct ur_summary *summary, const struct ur_result *result)
 {
     summary->samples++;
     summary->repaired += result->verdict.repaired;
-    if (result->verdict.cause == UR_CAUSE_COMPLETE) {
+    if (result->verdict.cause == UR_CAUSE_COMPLETE)
         summary->complete++;
-        summary->complete_in_kernel += result->snapshot.in_kernel;
-    } else {
+    else
         add_cause(summary, result);
-    }
     ur_depths_add(&summary->work->depths, result);
     summary->backend_count = result->ruling_count;
     for (size_t i = 0; i < result->ruling_count; i++)

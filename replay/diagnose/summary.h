@@ -55,7 +55,6 @@ struct ur_backend_totals {
 struct ur_summary {
     const struct ur_source_info *source;
     uint64_t samples, complete, repaired, disagreements;
-    uint64_t complete_in_kernel; /* taken in the kernel */
 
     /* All largest first, once finished. */
     struct ur_cause_row **causes;

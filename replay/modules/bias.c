@@ -56,7 +56,9 @@ static enum fit fit_segment(const struct ur_module *module, const struct ur_segm
             ? mapping->file_offset - segment->file_offset >= segment->memory_size
             : segment->file_offset - mapping->file_offset >= size)
         return FIT_NONE;
-    if (bias && ur_state_of(module)->file.image->elf.type == ET_EXEC)
+    /* A fixed-address program can map a piece of itself again, as node does with V8's builtins. */
+    bool is_piece = mapping->file_offset > segment->file_offset;
+    if (bias && !is_piece && ur_state_of(module)->file.image->elf.type == ET_EXEC)
         return FIT_NONE;
 
     /* No loader made these. perf inject's mappings, for one, begin at the very code. */

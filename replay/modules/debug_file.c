@@ -187,16 +187,8 @@ struct ur_region ur_module_debug_frame(struct ur_module *module)
     struct ur_module_state *state = ur_state_of(module);
     if (ur_once_begin(&state->debug_frame_read)) {
         if (state->file.image && !read_debug_frame(state, &state->file.image->elf))
-            state->debug_frame_is_separate = read_debug_frame(state, ur_module_debug_file(state));
+            read_debug_frame(state, ur_module_debug_file(state));
         ur_once_end(&state->debug_frame_read);
     }
     return state->debug_frame;
-}
-
-int ur_module_open_debug_frame_file(struct ur_module *module)
-{
-    const struct ur_module_state *state = ur_state_of(module);
-    if (!ur_module_debug_frame(module).bytes || !state->debug_frame_is_separate)
-        return -1;
-    return ur_image_reopen(state->debug_file.image, state->debug_file.path);
 }

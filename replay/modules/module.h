@@ -124,17 +124,9 @@ struct ur_region ur_module_debug_frame(struct ur_module *module);
 
 /* A new read-only descriptor of the same bytes as `image`, for a worker; -1 on failure. */
 int ur_module_open(struct ur_module *module);
-/* The same for the separate debug file, if that is where .debug_frame is; else -1. */
-int ur_module_open_debug_frame_file(struct ur_module *module);
 
 /* State that a higher layer derives from a module, made once and destroyed with it. */
-enum ur_module_slot {
-    UR_SLOT_EH_FRAME,
-    UR_SLOT_DEBUG_FRAME,
-    UR_SLOT_EXIDX,
-    UR_SLOT_WORKER,
-    UR_SLOT_COUNT
-};
+enum ur_module_slot { UR_SLOT_EH_FRAME, UR_SLOT_DEBUG_FRAME, UR_SLOT_EXIDX, UR_SLOT_COUNT };
 void *ur_module_attachment(struct ur_module *module, enum ur_module_slot slot,
                            void *(*create)(struct ur_module *module),
                            void (*destroy)(void *attachment));

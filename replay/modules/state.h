@@ -50,7 +50,6 @@ struct ur_module_state {
     struct ur_once debug_frame_read;
     struct ur_region debug_frame;
     struct ur_text debug_frame_storage;
-    bool debug_frame_is_separate;
 
     struct ur_once symbols_read;
     struct ur_symbols *symbols;

@@ -1,5 +1,7 @@
 #include "replay/perfdata/record.h"
 
+#include <sys/stat.h>
+
 enum { ID_FIELDS = UR_PERF_HAS_ID | UR_PERF_HAS_IDENTIFIER, LARGEST_PROT = 0xff };
 
 static uint64_t word_at(const struct ur_perf_record *record, size_t offset)
@@ -162,6 +164,8 @@ static void read_mapping(struct ur_cursor *body, struct ur_perf_change *change)
     read_identity(body, change);
     struct ur_cursor ahead = *body;
     uint32_t prot = ur_cursor_u32(&ahead);
+    if (prot >> 16 == 0 && S_ISREG(prot)) /* perf inject puts its image's file mode here */
+        prot = 0;
     if (prot > LARGEST_PROT) /* el7's 3.10 has the name here, without prot and flags */
         return;
     if (prot || is_data)

@@ -37,6 +37,12 @@ void ur_page_end_line(struct ur_report *page)
     ur_text_add(&page->out, "\n");
 }
 
+void ur_page_end_paragraph(struct ur_report *page)
+{
+    if (page->out.size > 1 && page->out.data[page->out.size - 2] != '\n')
+        ur_page_end_line(page);
+}
+
 static bool starts_character(char byte)
 {
     return ((uint8_t)byte & 0xc0) != 0x80;

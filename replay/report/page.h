@@ -13,6 +13,8 @@ void ur_page_printf(struct ur_report *page, enum ur_style style, const char *for
     UR_PRINTF(3);
 /* Ends the line, without any spaces at its end. */
 void ur_page_end_line(struct ur_report *page);
+/* Leaves one empty line, unless there is one. */
+void ur_page_end_paragraph(struct ur_report *page);
 
 /* How many columns a string takes once it is escaped. */
 size_t ur_page_width(const char *string);

@@ -132,6 +132,9 @@ static void print_dump_sizes(struct ur_report *page, const struct ur_summary *su
 {
     const struct ur_dump_advice *dump = &summary->dump;
     static const char *const lines[] = {"dump size", "complete", "file size"};
+    uint64_t gain =
+        dump->choice_count ? dump->choices[dump->choice_count - 1].complete - summary->complete : 0;
+    int decimals = ur_percent(gain, summary->samples) < 5;
     for (size_t line = 0; dump->choice_count && line < UR_COUNT(lines); line++) {
         ur_page_move_to(page, DETAIL_AT + UR_LABEL_WIDTH);
         ur_page_printf(page, UR_DIM, "%-9s", lines[line]);
@@ -141,7 +144,7 @@ static void print_dump_sizes(struct ur_report *page, const struct ur_summary *su
             if (line == 0)
                 snprintf(cell.text, sizeof cell.text, "%u", choice->size);
             else if (line == 1)
-                snprintf(cell.text, sizeof cell.text, "%s%.0f%%", i ? "~" : "",
+                snprintf(cell.text, sizeof cell.text, "%s%.*f%%", i ? "~" : "", decimals,
                          ur_percent(choice->complete, summary->samples));
             ur_page_printf(page, choice->size == dump->advised ? UR_BOLD : UR_PLAIN, "%10s",
                            cell.text);
@@ -178,6 +181,13 @@ static bool print_shallower(struct ur_report *page, const struct ur_summary *sum
     return true;
 }
 
+/* Below the top, what costs under one stack in a thousand gets one line. */
+static bool is_minor(const struct ur_report *page, const struct ur_summary *summary, size_t rank,
+                     const struct ur_finding *finding)
+{
+    return !page->all && rank > 1 && finding->samples * 1000 < summary->samples;
+}
+
 static void print_finding(struct ur_report *page, const struct ur_summary *summary, size_t rank,
                           const struct ur_finding *finding)
 {
@@ -190,10 +200,12 @@ static void print_finding(struct ur_report *page, const struct ur_summary *summa
         ur_text_printf(&text, ": %s", ur_cause_meaning(finding->cause));
     print_entry(page, summary, rank, finding->samples, text.data, top->example);
 
+    if (is_minor(page, summary, rank, finding))
+        return;
     ur_page_note(page, DETAIL_AT, "WHY", top->why);
     print_places(page, finding);
     ur_text_cut(&text, 0);
-    if (finding->in_kernel)
+    if (finding->in_kernel * 100 >= summary->samples && finding->in_kernel > 1)
         ur_text_printf(&text,
                        "%s of these were taken in the kernel, and so seem to stop at its "
                        "boundary.",
@@ -207,7 +219,7 @@ static void print_finding(struct ur_report *page, const struct ur_summary *summa
     if (finding->repaired)
         ur_page_command(page, DETAIL_AT, "FIX NOW", "", "--format folded  # repairs %s",
                         UR_GROUPED(finding->repaired));
-    ur_page_end_line(page);
+    ur_page_end_paragraph(page);
 }
 
 static void print_findings(struct ur_report *page, const struct ur_summary *summary)
@@ -231,8 +243,9 @@ static void print_findings(struct ur_report *page, const struct ur_summary *summ
     if (hidden) {
         ur_page_printf(page, UR_DIM, " ... %zu smaller causes, with %s samples (--all)",
                        rank - MOST_FINDINGS, UR_GROUPED(hidden));
-        ur_text_add(&page->out, "\n\n");
+        ur_page_end_line(page);
     }
+    ur_page_end_paragraph(page);
 }
 
 static void print_title(struct ur_report *page, const char *title)
@@ -300,8 +313,8 @@ static void print_differences(struct ur_report *page, const struct ur_summary *s
     for (size_t i = 0; i < summary->difference_count && (i < MOST_ROWS || page->all); i++) {
         const struct ur_difference_row *row = summary->differences[i];
         ur_text_cut(&text, 0);
-        ur_text_printf(&text, "we side with %s; %s: %s", row->right ? row->right : "none",
-                       row->wrong, row->blame);
+        ur_text_printf(&text, "%s: %s; %s has our answer", row->wrong, row->blame,
+                       row->right ? row->right : "none");
         print_entry(page, summary, 0, row->samples, text.data, row->example);
     }
     ur_page_end_line(page);

@@ -210,7 +210,6 @@ TEST(sections_may_be_compressed)
         assert_debug_information(module, mark);
         assert_int_equal(ur_module_debug_frame(module).size, plain.size);
         assert_memory_equal(ur_module_debug_frame(module).bytes, plain.bytes, plain.size);
-        assert_int_equal(ur_module_open_debug_frame_file(module), -1);
     }
 }
 
@@ -231,8 +230,6 @@ static void assert_debug_file_is_found_at(const char *place, uint64_t mark)
     lab_restart();
     struct ur_module *module = lab_find("/lib/a.so", NULL);
     assert_debug_information(module, mark);
-    int fd = ur_module_open_debug_frame_file(module);
-    assert_int_equal(close(fd), 0);
     assert_int_equal(unlink(place), 0);
 }
 

@@ -71,6 +71,16 @@ static void find_row(struct ur_sites *sites, struct ur_site *site, uint64_t file
         ur_code_function(code, file_vaddr, site->status == UR_ROW_FOUND ? &row : NULL);
 }
 
+/* A trampoline's entry mostly starts a byte early, for the sake of the lookup. i386's vDSO has one
+ * that does not. */
+static void find_trampoline_row(struct ur_sites *sites, struct ur_site *site)
+{
+    struct ur_site onward = {.question = site->question, .call = site->call};
+    find_row(sites, &onward, site->question.point.file_vaddr);
+    if (onward.is_trampoline)
+        *site = onward;
+}
+
 /* The kernel makes up this return address, so no call precedes it. */
 static void find_signal_frame(struct ur_site *site)
 {
@@ -113,6 +123,8 @@ static struct ur_site *make_site(struct ur_sites *sites, const struct ur_code *c
     find_row(sites, site, point.file_vaddr - ur_lookup_distance(exact));
     if (!exact)
         site->call = ur_call_before(code, point);
+    if (!exact && site->call.kind <= UR_CALL_UNSEEN && !site->is_trampoline)
+        find_trampoline_row(sites, site);
     find_signal_frame(site);
     site->root = (uint8_t)find_root(site);
     sites->count++;

@@ -131,13 +131,43 @@ static void distrust_module(struct ur_walker *walker, uint32_t last)
     }
 }
 
+/* Only a function that uses __builtin_eh_return has a reason to. ARM32 lands exceptions in another
+ * way, and pushes r0 to keep sp aligned. */
+static bool saves_result_register(const struct ur_arch *arch, const struct ur_row *row)
+{
+    return arch != &ur_arch_arm && ur_row_rule(row, 0);
+}
+
+/* libgcc lands an exception by overwriting what its own function has saved. */
+static bool is_landing_exception(struct ur_walker *walker, struct ur_position *position,
+                                 struct ur_halt *halt)
+{
+    enum { DEEPEST_HELPER = 2 };
+    for (uint32_t i = 0; i <= UR_MIN(position->depth, (uint32_t)DEEPEST_HELPER); i++) {
+        struct ur_spot spot;
+        ur_spot_locate(walker, walker->frames[i].pc, walker->frames[i].exact, &spot);
+        const struct ur_site *site = spot.site;
+        if (!site || site->status != UR_ROW_FOUND || site->is_trampoline ||
+            !saves_result_register(walker->arch, site->row))
+            continue;
+        *halt = (struct ur_halt){.kind = UR_HALT_NONLOCAL_JUMP, .frame = i, .culprit = i};
+        position->depth = i;
+        return true;
+    }
+    return false;
+}
+
 static void walk_tables(struct ur_walker *walker, struct ur_position *position,
                         struct ur_halt *halt)
 {
     struct ur_step step;
     start(walker, position);
     follow_tables(walker, position, &step, halt);
-    if (casts_doubt_back(walker, halt)) {
+    bool in_doubt = casts_doubt_back(walker, halt);
+    if ((in_doubt || halt->kind == UR_HALT_CONTRADICTED) &&
+        is_landing_exception(walker, position, halt))
+        return;
+    if (in_doubt) {
         walker->thorough = true;
         walker->watched_reg = halt->cfa_reg == walker->arch->sp ? UR_NO_REG : halt->cfa_reg;
         start(walker, position);
