@@ -17,7 +17,9 @@ static bool fell_into_next_function(const struct ur_question *question, const st
                                     const struct ur_state *state)
 {
     const struct ur_arch *arch = question->code.arch;
-    return !question->function.bounded && arch->lr == UR_NO_REG &&
+    bool stayed = question->function.bounded &&
+                  ur_range_holds(question->function.range, exit->point.file_vaddr);
+    return !stayed && arch->lr == UR_NO_REG &&
            ur_value_equals(ur_value_add(exit->sp_at_call, arch->word_size), state->regs[arch->sp]);
 }
 
@@ -246,6 +248,9 @@ static enum ur_strength from_start(struct ur_explorer *explorer, const struct ur
                           question->point.mode & UR_MODE_THUMB, question->point.file_vaddr);
     if (!row_at_point(explorer, question, arena, row))
         return UR_STRENGTH_NONE;
+    /* On i386 a callee that returns a struct pops a word of its caller's. */
+    guessed |= question->code.arch == &ur_arch_i386 &&
+               ur_explorer_block(explorer, question->point.file_vaddr)->calls;
     return guessed || explorer->exhausted ? UR_STRENGTH_LIKELY : UR_STRENGTH_PROVEN;
 }
 

@@ -108,7 +108,10 @@ static bool matters(const struct ur_row *row, const struct ur_arch *arch, uint8_
 bool ur_row_from_exit(const struct ur_state *state, const struct ur_arch *arch,
                       struct ur_arena *arena, struct ur_row *row)
 {
-    struct ur_value cfa = state->regs[arch->sp];
+    struct ur_value cfa = state->regs[arch->sp], pc = state->regs[arch->pc];
+    /* A "ret n" leaves sp above the CFA. */
+    if (arch->lr == UR_NO_REG && is_plain_load(pc) && ur_value_is_near(ur_value_address(pc), cfa))
+        cfa = ur_value_add(ur_value_address(pc), arch->word_size);
     if (!is_computable(cfa, arch))
         return false;
     begin_row(row, arch, value_rule(cfa, arena));

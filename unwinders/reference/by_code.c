@@ -42,7 +42,6 @@ static bool same_caller(const struct ur_walker *walker, const struct ur_position
         value_after(position, table, walker->watched_reg, &one) &&
         value_after(position, code, walker->watched_reg, &other) && one != other)
         return false;
-    /* A "ret n" leaves sp above the CFA, so on x86 the slot is what counts. */
     if (arch->lr == UR_NO_REG && table->pc.address && code->pc.address)
         return table->pc.address == code->pc.address;
     if (table->sp.value != code->sp.value)
@@ -72,17 +71,19 @@ enum ur_opinion ur_code_opinion(struct ur_walker *walker, const struct ur_positi
 {
     struct ur_site *site = position->spot.site;
     struct ur_step step;
-    const struct ur_derived *glance = ur_site_derive(&walker->sites, site, UR_WAY_GLANCE);
-    if (glance->row) {
-        apply_derived(walker, position, glance->row, &step);
-        if (same_caller(walker, position, &by_table->move, &step.move))
-            return UR_CODE_AGREES;
+    bool was_rejected = !by_table->move.pc.loss && by_table->link == UR_LINK_IMPOSSIBLE;
+    if (!was_rejected) {
+        const struct ur_derived *glance = ur_site_derive(&walker->sites, site, UR_WAY_GLANCE);
+        if (glance->row) {
+            apply_derived(walker, position, glance->row, &step);
+            if (same_caller(walker, position, &by_table->move, &step.move))
+                return UR_CODE_AGREES;
+        }
+        bool is_suspect = walker->thorough || by_table->row->table == UR_TABLE_EXIDX ||
+                          (by_table->row->traits & UR_ROW_EMPTY_FDE);
+        if (glance->strength < UR_STRENGTH_LIKELY && !is_suspect)
+            return UR_CODE_SILENT;
     }
-    bool has_own_doubts = walker->thorough || by_table->row->table == UR_TABLE_EXIDX ||
-                          (by_table->row->traits & UR_ROW_EMPTY_FDE) ||
-                          (!by_table->move.pc.loss && by_table->link == UR_LINK_IMPOSSIBLE);
-    if (glance->strength < UR_STRENGTH_LIKELY && !has_own_doubts)
-        return UR_CODE_SILENT;
 
     enum ur_opinion opinion = UR_CODE_SILENT;
     for (int rank = 0; rank < 2; rank++) {

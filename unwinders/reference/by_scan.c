@@ -8,7 +8,7 @@ enum { CONVINCING_STEPS = 24 };
 
 enum standing {
     STANDING_NONE,
-    STANDING_OUTER, /* of a live frame, but not this one's caller: ours cannot lie above it */
+    STANDING_OUTER, /* not to be taken, yet likely of a live frame, which we must not pass over */
     STANDING_POSSIBLE,
     STANDING_CERTAIN,
 };
@@ -21,8 +21,10 @@ static bool ran_out_of_input(const struct ur_walker *walker, const struct ur_hal
     return halt->kind == UR_HALT_NO_FILE || halt->kind == UR_HALT_BAD_MODULE;
 }
 
-static bool walks_on(struct ur_walker *walker, const struct ur_position *from,
-                     const struct ur_step *first)
+enum onward { ONWARD_FAILS, ONWARD_UNTOLD, ONWARD_HOLDS };
+
+static enum onward walk_on(struct ur_walker *walker, const struct ur_position *from,
+                           const struct ur_step *first)
 {
     struct ur_position position = *from;
     ur_position_advance(walker, &position, first);
@@ -32,19 +34,21 @@ static bool walks_on(struct ur_walker *walker, const struct ur_position *from,
         struct ur_halt halt;
         if (!ur_step_by_table(walker, &position, &step, &halt)) {
             if (ur_halt_is_root(&halt))
-                return true;
+                return ONWARD_HOLDS;
             if (ran_out_of_input(walker, &halt))
-                return corroborated;
+                return corroborated ? ONWARD_HOLDS : ONWARD_FAILS;
             enum ur_attempt attempt = halt.kind == UR_HALT_OVERWRITTEN
                                           ? UR_ATTEMPT_FAILED
                                           : ur_step_by_code(walker, &position, &step);
-            if (attempt != UR_ATTEMPT_DONE)
-                return attempt == UR_ATTEMPT_OUT_OF_DUMP && corroborated;
+            if (attempt == UR_ATTEMPT_OUT_OF_DUMP)
+                return corroborated ? ONWARD_HOLDS : ONWARD_FAILS;
+            if (attempt == UR_ATTEMPT_FAILED)
+                return halt.table == UR_TABLE_NONE ? ONWARD_UNTOLD : ONWARD_FAILS;
         }
         corroborated |= step.link == UR_LINK_CERTAIN;
         ur_position_advance(walker, &position, &step);
     }
-    return true;
+    return ONWARD_HOLDS;
 }
 
 /* If only the CFA was lacking, the table still says where the other registers are. */
@@ -86,7 +90,11 @@ static enum standing judge(struct ur_walker *walker, const struct ur_position *p
     enum standing standing = step->flaw                      ? STANDING_OUTER
                              : step->link == UR_LINK_CERTAIN ? STANDING_CERTAIN
                                                              : STANDING_POSSIBLE;
-    return standing >= least && walks_on(walker, position, step) ? standing : STANDING_NONE;
+    enum onward onward = standing >= least ? walk_on(walker, position, step) : ONWARD_FAILS;
+    /* A call of this very function that nothing can confirm may still be the true one. */
+    if (onward == ONWARD_UNTOLD && standing == STANDING_CERTAIN)
+        return STANDING_OUTER;
+    return onward == ONWARD_HOLDS ? standing : STANDING_NONE;
 }
 
 bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
