@@ -1,0 +1,111 @@
+#include "replay/report/call_tree.h"
+
+#include <stdlib.h>
+
+void ur_call_tree_deinit(struct ur_call_tree *tree)
+{
+    ur_map_deinit(&tree->by_key);
+    ur_arena_deinit(&tree->arena);
+}
+
+static uint32_t traits(const struct ur_call_key *key)
+{
+    return (uint32_t)key->kind << 9 | (uint32_t)key->guessed << 8 | key->mended;
+}
+
+static bool has_key(const struct ur_call *call, const struct ur_call_key *key)
+{
+    return call->key.name == key->name && traits(&call->key) == traits(key);
+}
+
+static struct ur_call *find_or_add_child(struct ur_call_tree *tree, struct ur_call *parent,
+                                         const struct ur_call_key *key, uint64_t sample)
+{
+    uint64_t slot = ur_hash_u64((uint64_t)parent->id << 32 | key->name->id) + traits(key);
+    struct ur_call *call;
+    for (; (call = ur_map_get(&tree->by_key, slot)); slot++)
+        if (call->parent == parent && has_key(call, key))
+            return call;
+    call = ur_arena_alloc(&tree->arena, sizeof *call);
+    *call = (struct ur_call){.key = *key,
+                             .id = ++tree->count,
+                             .parent = parent,
+                             .sibling = parent->child,
+                             .example = sample};
+    parent->child = call;
+    ur_map_put(&tree->by_key, slot, call);
+    return call;
+}
+
+static uint64_t saturating_sum(uint64_t a, uint64_t b)
+{
+    return a + UR_MIN(b, UINT64_MAX - a);
+}
+
+struct descent {
+    struct ur_call_tree *tree;
+    struct ur_call *at;
+    uint64_t weight, sample;
+};
+
+static void descend(struct descent *descent, struct ur_call_key key)
+{
+    struct ur_call *parent = descent->at;
+    if (!parent->recent || !has_key(parent->recent, &key))
+        parent->recent = find_or_add_child(descent->tree, parent, &key, descent->sample);
+    descent->at = parent->recent;
+    descent->at->weight = saturating_sum(descent->at->weight, descent->weight);
+    descent->at->samples++;
+}
+
+struct ur_call *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_named_stack *stack,
+                                 uint64_t sample, enum ur_cause repaired)
+{
+    struct descent descent = {tree, &tree->root, stack->weight, sample};
+    descend(&descent, (struct ur_call_key){.name = stack->event, .kind = UR_CALL_EVENT});
+    descend(&descent, (struct ur_call_key){.name = stack->comm, .kind = UR_CALL_COMM});
+    if (stack->broken)
+        descend(&descent, (struct ur_call_key){.name = stack->broken, .kind = UR_CALL_BROKEN});
+    for (size_t i = stack->count; i-- > 0;) {
+        const struct ur_stack_frame *frame = &stack->frames[i];
+        descend(&descent, (struct ur_call_key){
+                              .name = frame->site.label,
+                              .kind = frame->in_kernel ? UR_CALL_KERNEL : UR_CALL_USER,
+                              .guessed = frame->guessed,
+                              .mended = (uint8_t)(frame->mended ? repaired : UR_CAUSE_COMPLETE),
+                          });
+    }
+    descent.at->own_weight = saturating_sum(descent.at->own_weight, stack->weight);
+    return descent.at;
+}
+
+struct ur_call *ur_call_next(const struct ur_call *call)
+{
+    if (call->child)
+        return call->child;
+    while (call && !call->sibling)
+        call = call->parent;
+    return call ? call->sibling : NULL;
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct ur_call *a = *(struct ur_call *const *)left, *b = *(struct ur_call *const *)right;
+    int order = strcmp(a->key.name->text, b->key.name->text);
+    if (!order)
+        order = UR_ORDER(traits(&a->key), traits(&b->key));
+    return order ? order : UR_ORDER(a->id, b->id);
+}
+
+void ur_call_tree_sort(struct ur_call_tree *tree)
+{
+    UR_AUTO_FREE struct ur_call **children = ur_alloc(tree->count, sizeof(struct ur_call *));
+    for (struct ur_call *parent = &tree->root; parent; parent = ur_call_next(parent)) {
+        size_t count = 0;
+        for (struct ur_call *child = parent->child; child; child = child->sibling)
+            children[count++] = child;
+        qsort(children, count, sizeof(struct ur_call *), compare_calls);
+        for (parent->child = NULL; count-- > 0; parent->child = children[count])
+            children[count]->sibling = parent->child;
+    }
+}

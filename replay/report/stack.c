@@ -1,0 +1,235 @@
+#include "replay/report/stack.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "replay/diagnose/naming.h"
+#include "unwinders/tables/tables.h"
+
+enum { CACHE_SIZE = 1 << 15 };
+
+/* All that a site depends on. */
+struct site_key {
+    const void *owner; /* a module, else a file, else NULL; for the kernel, the source */
+    uint64_t address;
+    int32_t pid; /* 0 if the address is a file's or the kernel's */
+    bool exact, located;
+};
+
+struct ur_cached_site {
+    struct site_key key;
+    struct ur_site site; /* its label is NULL until it is filled */
+};
+
+void ur_namer_deinit(struct ur_namer *namer)
+{
+    ur_dict_deinit(&namer->names);
+    ur_arena_deinit(&namer->arena);
+    free(namer->cache);
+    free(namer->frames);
+}
+
+static const struct ur_name *intern(struct ur_namer *namer, const char *untrusted)
+{
+    size_t size = strlen(untrusted);
+    struct ur_name *name = ur_dict_get(&namer->names, untrusted, size);
+    if (name)
+        return name;
+    UR_TEXT(safe);
+    ur_text_terminal(&safe, size ? untrusted : "[unnamed]");
+    name = ur_arena_alloc(&namer->arena, sizeof *name + safe.size + 1);
+    name->id = namer->name_count++;
+    name->size = safe.size;
+    memcpy(name->text, safe.data, safe.size + 1);
+    ur_dict_put(&namer->names, untrusted, size, name);
+    return name;
+}
+
+static const struct ur_name *intern_bracketed(struct ur_namer *namer, const char *untrusted)
+{
+    if (*untrusted == '[')
+        return intern(namer, untrusted);
+    UR_TEXT(text);
+    ur_text_printf(&text, "[%s]", untrusted);
+    return intern(namer, text.data);
+}
+
+static struct ur_site *cached_site(struct ur_namer *namer, struct site_key key)
+{
+    if (!namer->cache)
+        namer->cache = ur_alloc(CACHE_SIZE, sizeof *namer->cache);
+    uint64_t hash = ur_hash_u64(key.address ^ (uint64_t)(uintptr_t)key.owner << 16);
+    struct ur_cached_site *entry = &namer->cache[hash % CACHE_SIZE];
+    if (entry->key.owner != key.owner || entry->key.address != key.address ||
+        entry->key.pid != key.pid || entry->key.exact != key.exact ||
+        entry->key.located != key.located)
+        *entry = (struct ur_cached_site){.key = key};
+    return &entry->site;
+}
+
+/* A stripped file's table still tells its functions apart; an EXIDX entry may span several. */
+static const struct ur_name *label_unnamed(struct ur_namer *namer, const struct ur_result *result,
+                                           const struct ur_frame *frame)
+{
+    const char *path = ur_frame_module(frame);
+    if (!path)
+        return intern(namer, "[unknown]");
+    if (!frame->module && *path != '[')
+        return intern(namer, "[generated code]");
+    struct ur_range range;
+    enum ur_table table;
+    if (!frame->located || !result->snapshot.arch ||
+        !ur_tables_find_range(frame->module, result->snapshot.arch, ur_frame_inside(frame), &range,
+                              &table) ||
+        table == UR_TABLE_EXIDX)
+        return intern_bracketed(namer, ur_base_name(path));
+    UR_TEXT(text);
+    ur_text_printf(&text, "%s+0x%" PRIx64, ur_base_name(path), range.start);
+    return intern(namer, text.data);
+}
+
+static struct ur_site user_site(struct ur_namer *namer, const struct ur_result *result,
+                                const struct ur_frame *frame)
+{
+    const void *file = frame->mapping ? frame->mapping->file : NULL;
+    struct ur_site *site = cached_site(
+        namer, (struct site_key){.owner = frame->module ? frame->module : file,
+                                 .address = frame->located ? frame->file_vaddr : frame->pc,
+                                 .pid = frame->located ? 0 : result->snapshot.pid,
+                                 .exact = frame->exact,
+                                 .located = frame->located});
+    if (!site->label) {
+        const char *function = ur_frame_function(result, frame, &site->offset);
+        site->named = function != NULL;
+        site->label = function ? intern(namer, function) : label_unnamed(namer, result, frame);
+        site->module = intern(namer, file ? ur_frame_module(frame) : "[unknown]");
+    }
+    return *site;
+}
+
+static const char *kernel_module(const struct ur_source_info *source, uint64_t pc)
+{
+    for (size_t i = 0; i < source->kernel_image_count; i++) {
+        const struct ur_kernel_image *image = &source->kernel_images[i];
+        if (!image->anchor && image->name && image->start <= pc && pc < image->end)
+            return image->name;
+    }
+    return "[kernel.kallsyms]";
+}
+
+static struct ur_site kernel_site(struct ur_namer *namer, const struct ur_result *result,
+                                  uint32_t index)
+{
+    const struct ur_source_info *source = result->setting->source;
+    uint64_t pc = result->snapshot.kernel_chain.pcs[index];
+    struct ur_site *site =
+        cached_site(namer, (struct site_key){.owner = source, .address = pc, .exact = index == 0});
+    if (!site->label) {
+        const char *function = ur_kernel_function(result, index, &site->offset);
+        const char *module = kernel_module(source, pc);
+        site->named = function != NULL;
+        site->label =
+            function ? intern(namer, function) : intern_bracketed(namer, ur_base_name(module));
+        site->module = intern(namer, module);
+    }
+    return *site;
+}
+
+static struct ur_stack_frame *push(struct ur_namer *namer, struct ur_site site, uint64_t address)
+{
+    if (namer->count == namer->capacity)
+        namer->frames =
+            ur_reserve(namer->frames, &namer->capacity, namer->count + 1, sizeof *namer->frames);
+    namer->frames[namer->count] = (struct ur_stack_frame){.site = site, .address = address};
+    return &namer->frames[namer->count++];
+}
+
+static void push_kernel_frames(struct ur_namer *namer, struct ur_result result)
+{
+    struct ur_snapshot *snapshot = &result.snapshot;
+    if (!snapshot->kernel_chain.count && snapshot->in_kernel && snapshot->has_ip)
+        snapshot->kernel_chain = (struct ur_chain){&snapshot->ip, 1};
+    for (uint32_t i = 0; i < snapshot->kernel_chain.count; i++)
+        push(namer, kernel_site(namer, &result, i), snapshot->kernel_chain.pcs[i])->in_kernel =
+            true;
+}
+
+/* `way_out` is the method of the frame's caller, or UR_METHOD_CONTEXT if it has none. */
+static struct ur_stack_frame *push_user_frame(struct ur_namer *namer,
+                                              const struct ur_result *result, struct ur_frame frame,
+                                              enum ur_method way_out)
+{
+    /* A signal trampoline is returned to at its first byte. */
+    frame.exact |= way_out == UR_METHOD_SIGNAL;
+    uint64_t address =
+        frame.module ? frame.pc - frame.mapping->start + frame.mapping->file_offset : frame.pc;
+    struct ur_stack_frame *pushed = push(namer, user_site(namer, result, &frame), address);
+    pushed->after_call = result->walked && !frame.exact;
+    return pushed;
+}
+
+static bool is_guess(enum ur_method method)
+{
+    return method == UR_METHOD_FRAME_POINTER || method == UR_METHOD_SCAN ||
+           method == UR_METHOD_GUESS;
+}
+
+static void push_our_frames(struct ur_namer *namer, const struct ur_result *result)
+{
+    for (uint32_t i = 0; i < result->walk.count; i++) {
+        const struct ur_frame *frame = &result->walk.frames[i];
+        bool has_caller = i + 1 < result->walk.count;
+        enum ur_method way_out = has_caller ? frame[1].method : UR_METHOD_CONTEXT;
+        struct ur_stack_frame *pushed = push_user_frame(namer, result, *frame, way_out);
+        if (!result->walked)
+            continue;
+        pushed->guessed = has_caller && !frame[1].trusted && (frame->trusted || is_guess(way_out));
+        pushed->mended = result->verdict.repaired && (i == result->walk.halt.frame ||
+                                                      pushed->guessed || way_out == UR_METHOD_CODE);
+    }
+}
+
+static void push_backend_frames(struct ur_namer *namer, const struct ur_result *result)
+{
+    const struct ur_testimony *testimony = &result->rulings->testimony;
+    for (uint32_t i = 0; i < testimony->frame_count; i++) {
+        enum ur_method way_out =
+            i + 1 < testimony->frame_count ? testimony->frames[i + 1].method : UR_METHOD_CONTEXT;
+        struct ur_frame frame = ur_ruling_frame(result, result->rulings, i);
+        push_user_frame(namer, result, frame, way_out)->guessed =
+            is_guess(way_out) || way_out == UR_METHOD_LINK_REGISTER;
+    }
+}
+
+/* Returns why the stack is not whole, or NULL. */
+static const char *push_user_frames(struct ur_namer *namer, const struct ur_result *result,
+                                    bool backend)
+{
+    enum ur_cause cause = result->verdict.cause;
+    if (!backend || !result->walked) {
+        push_our_frames(namer, result);
+        if (result->verdict.repaired)
+            return NULL;
+    } else if (ur_ruling_has_stop(result->rulings)) {
+        push_backend_frames(namer, result);
+        cause = result->rulings->cause;
+    } else if (result->rulings->testimony.status == UR_BACKEND_UNAVAILABLE) {
+        return "backend-unavailable";
+    }
+    return cause == UR_CAUSE_COMPLETE ? NULL : ur_cause_name(cause);
+}
+
+struct ur_named_stack ur_namer_stack(struct ur_namer *namer, const struct ur_result *result,
+                                     bool backend)
+{
+    const struct ur_snapshot *snapshot = &result->snapshot;
+    namer->count = 0;
+    push_kernel_frames(namer, *result);
+    const char *broken = push_user_frames(namer, result, backend);
+    struct ur_named_stack stack = {
+        .weight = UR_MAX(snapshot->period, 1U), .frames = namer->frames, .count = namer->count};
+    stack.event = intern(namer, snapshot->event->name);
+    stack.comm = intern(namer, snapshot->comm ? snapshot->comm : "[unknown]");
+    stack.broken = broken ? intern_bracketed(namer, broken) : NULL;
+    return stack;
+}

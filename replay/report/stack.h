@@ -1,0 +1,55 @@
+/* A sample's stack as flame graphs need it: kernel and user frames in one list, each with a name.
+ *
+ * Names are safe to print, and live as long as the namer. Equal names are the same pointer. */
+#pragma once
+
+#include "replay/base/hash.h"
+#include "replay/diagnose/result.h"
+
+/* Follows the name of a frame whose caller, and so all further out, is a guess. */
+#define UR_GUESS_MARK "_[guessed-caller]"
+
+struct ur_name {
+    uint32_t id; /* counts from 0, in order of first use */
+    size_t size;
+    char text[];
+};
+
+struct ur_site {
+    const struct ur_name *label; /* the function, or else what is known of the place */
+    const struct ur_name *module;
+    bool named;      /* the label is a symbol */
+    uint64_t offset; /* of the pc, from that symbol */
+};
+
+struct ur_stack_frame {
+    struct ur_site site;
+    uint64_t address; /* the pc's offset in its file, or the pc itself where there is no file */
+    bool in_kernel;
+    bool after_call; /* an unwinder found it, and it is a return address */
+    bool guessed;    /* the step to its caller is a guess */
+    bool mended;     /* that step is part of a repair that made the stack whole */
+};
+
+struct ur_named_stack {
+    const struct ur_name *event, *comm;
+    uint64_t weight;
+    const struct ur_name *broken;        /* "[cause]", or NULL if the stack is whole */
+    const struct ur_stack_frame *frames; /* innermost first; until the namer's next stack */
+    size_t count;
+};
+
+/* Zeroed, it is ready. */
+struct ur_namer {
+    struct ur_dict names;
+    struct ur_arena arena;
+    uint32_t name_count;
+    struct ur_cached_site *cache;
+    struct ur_stack_frame *frames;
+    size_t count, capacity;
+};
+
+void ur_namer_deinit(struct ur_namer *namer);
+/* Our best stack, or with `backend` that of the result's first backend. */
+struct ur_named_stack ur_namer_stack(struct ur_namer *namer, const struct ur_result *result,
+                                     bool backend);
