@@ -46,7 +46,8 @@ enum ur_exit ur_command_backends(const struct ur_options *options)
     struct ur_error error;
     bool json;
     if (!ur_options_want_json(options, &json, &error) ||
-        !ur_panel_init(&panel, options->backends ? options->backends : UR_DEFAULT_BACKENDS, &error))
+        !ur_panel_init(&panel, options->backends ? options->backends : UR_DEFAULT_BACKENDS ",perf",
+                       &error))
         return ur_exit_with(&error);
     struct ur_report page = {0};
     if (json) {

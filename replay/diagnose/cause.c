@@ -62,7 +62,11 @@ static const struct {
     {"perf-frame-cap", "it stops at 127 frames", "perf script --max-stack 16384"},
     {"perf-no-eh-frame-hdr", "it needs an .eh_frame_hdr", "link with -Wl,--eh-frame-hdr"},
     {"perf-last-word", "it does not read the dump's last word", use_ours},
-    {"perf-load-bias", "it misplaces files linked by lld or mold", use_ours},
+    {"perf-load-bias", "some builds misplace files linked by lld or mold",
+     "use a perf from 5.19 on that is built with libunwind, or use --format folded"},
+    {"perf-mapped-twice", "it takes another mapping of a file for its base", use_ours},
+    {"perf-file-unseen", "it does not look where we found a file",
+     "put the file at its recorded path, or in perf's build-id cache (with --symfs: DIR/.debug)"},
     {"unexplained", "it stops early, for no known reason", report_it},
 };
 

@@ -1,41 +1,141 @@
 #include "replay/diagnose/hazard.h"
 
-enum { PERF_MAX_FRAMES = 127 };
+#include <stdlib.h>
 
-static enum ur_reason hazard_at(const struct ur_result *result, uint32_t index)
+#define RELEASE(major, minor) ((major)*1000UL + (minor))
+
+/* Which of the hazards a perf has. The frame cap is common to all. */
+struct quirks {
+    bool libunwind;   /* its glue for that needs .eh_frame_hdr, and refuses the last word */
+    bool lowest_base; /* it takes a file's lowest mapping for the base */
+    bool offset_base; /* it takes the code's address less its offset for the base */
+};
+
+/* 0 if it is unknown. */
+static unsigned long release_of(const char *version)
 {
-    const struct ur_frame *frame = &result->walk.frames[index];
-    const struct ur_stack *stack = &result->snapshot.stack;
-    if (index + 1 == PERF_MAX_FRAMES)
-        return UR_REASON_PERF_FRAME_CAP;
-    if (frame[1].sp == stack->sp + stack->copied)
-        return UR_REASON_PERF_LAST_WORD;
-    if (!frame->located)
-        return UR_REASON_NONE;
-    if (frame->mapping->stale)
-        return UR_REASON_PERF_STALE_MAPS;
-    if (frame->module->eh_frame.bytes && !frame->module->eh_frame_hdr.bytes)
-        return UR_REASON_PERF_NO_EH_FRAME_HDR;
-    return UR_REASON_NONE;
+    char *rest = NULL;
+    unsigned long major = version ? strtoul(version, &rest, 10) : 0;
+    return major && *rest == '.' ? RELEASE(major, strtoul(rest + 1, NULL, 10)) : 0;
 }
 
-enum ur_reason ur_hazard_find(const struct ur_result *result, uint32_t *frame)
+/* In 5.19 the glue for libunwind went from one kind of base to the other; that for libdw did not.
+ * Unless it is built otherwise, perf uses libunwind up to 6.12, and libdw from then on. */
+static struct quirks quirks_of(const char *version, enum ur_backend_family built_on)
 {
-    for (*frame = 0; *frame + 1 < ur_result_table_frames(result); ++*frame) {
-        enum ur_reason reason = hazard_at(result, *frame);
+    unsigned long release = release_of(version);
+    bool is_old = release && release < RELEASE(5, 19);
+    bool libunwind =
+        built_on == UR_FAMILY_OTHER ? release < RELEASE(6, 13) : built_on == UR_FAMILY_LIBUNWIND;
+    return (struct quirks){libunwind, libunwind && !is_old, !libunwind || is_old};
+}
+
+/* Whether the code is further from the tables in memory than in the file, as lld and mold lay it
+ * out. libdw needs no base for a file with a fixed address. */
+static bool is_shifted(const struct ur_frame *frame, struct quirks quirks)
+{
+    const struct ur_region *tables = &frame->module->eh_frame_hdr;
+    if (!tables->bytes || (!quirks.libunwind && frame->pc == frame->file_vaddr))
+        return false;
+    uint64_t offset = frame->pc - frame->mapping->start + frame->mapping->file_offset;
+    return frame->file_vaddr - offset !=
+           tables->file_vaddr - (uint64_t)(tables->bytes - frame->module->image);
+}
+
+/* What keeps perf from the tables of a frame. */
+static inline enum ur_reason hazard_in_file(const struct ur_frame *frame, struct quirks quirks)
+{
+    if (!frame->located)
+        return UR_REASON_NONE;
+    if (quirks.libunwind && frame->module->eh_frame.bytes && !frame->module->eh_frame_hdr.bytes)
+        return UR_REASON_PERF_NO_EH_FRAME_HDR;
+    if (quirks.lowest_base && frame->mapping->stale)
+        return UR_REASON_PERF_STALE_MAPS;
+    return quirks.offset_base && is_shifted(frame, quirks) ? UR_REASON_PERF_LOAD_BIAS
+                                                           : UR_REASON_NONE;
+}
+
+/* Whether the return address that leads to `caller` is the dump's last word. */
+static bool is_from_last_word(const struct ur_snapshot *snapshot, const struct ur_frame *caller)
+{
+    const struct ur_stack *stack = &snapshot->stack;
+    uint32_t size = snapshot->arch->word_size;
+    uint64_t end = stack->sp + stack->copied, word;
+    return caller->sp >= end && ur_stack_read(stack, end - size, size, &word) == UR_READ_OK &&
+           (word & snapshot->arch->pc_mask) == caller->pc;
+}
+
+enum ur_reason ur_hazard_find(const struct ur_result *result)
+{
+    uint32_t count = ur_result_table_frames(result);
+    if (count < 2 || !result->snapshot.stack.copied)
+        return UR_REASON_NONE;
+    struct quirks quirks = quirks_of(result->setting->source->perf_version, UR_FAMILY_OTHER);
+    const struct ur_frame *frames = result->walk.frames;
+    for (uint32_t i = 0; i + 1 < UR_MIN(count, (uint32_t)UR_PERF_MAX_FRAMES); i++) {
+        if (i && frames[i].mapping == frames[i - 1].mapping)
+            continue;
+        enum ur_reason reason = hazard_in_file(&frames[i], quirks);
         if (reason)
             return reason;
     }
-    return UR_REASON_NONE;
+    if (count > UR_PERF_MAX_FRAMES)
+        return UR_REASON_PERF_FRAME_CAP;
+    return quirks.libunwind && is_from_last_word(&result->snapshot, &frames[count - 1])
+               ? UR_REASON_PERF_LAST_WORD
+               : UR_REASON_NONE;
+}
+
+const struct ur_mapping *ur_hazard_other_base(const struct ur_result *result,
+                                              const struct ur_frame *frame)
+{
+    const struct ur_space *space = result->snapshot.space;
+    const struct ur_mapping *lowest = ur_space_next(space, 0);
+    while (lowest != frame->mapping && lowest->file != frame->mapping->file)
+        lowest = ur_space_next(space, lowest->end);
+    const struct ur_segment *first = frame->module->segments;
+    uint64_t base = frame->pc - frame->file_vaddr + first->file_vaddr - first->file_offset;
+    return lowest != frame->mapping && lowest->start - lowest->file_offset != base ? lowest : NULL;
+}
+
+/* Whether we found the frame's file elsewhere than at its recorded path. */
+static bool is_from_elsewhere(const struct ur_module *module)
+{
+    size_t found = module->found_path ? strlen(module->found_path) : 0, size = strlen(module->path);
+    return found < size || strcmp(module->found_path + found - size, module->path) != 0;
+}
+
+static enum ur_reason reason_at(const struct ur_result *result, const struct ur_ruling *ruling,
+                                struct quirks quirks, uint32_t index)
+{
+    const struct ur_frame *frame = &result->walk.frames[index];
+    enum ur_reason reason = hazard_in_file(frame, quirks);
+    if (!reason && frame->located && quirks.lowest_base && ur_hazard_other_base(result, frame))
+        return UR_REASON_PERF_MAPPED_TWICE;
+    if (reason || index + 1 != ruling->right)
+        return reason;
+    if (quirks.libunwind && is_from_last_word(&result->snapshot, frame + 1))
+        return UR_REASON_PERF_LAST_WORD;
+    return frame->located && is_from_elsewhere(frame->module) ? UR_REASON_PERF_FILE_UNSEEN
+                                                              : UR_REASON_NONE;
 }
 
 bool ur_hazard_explains(const struct ur_result *result, struct ur_ruling *ruling)
 {
-    uint32_t frame;
-    enum ur_reason reason = ur_hazard_find(result, &frame);
-    if (!reason || frame > ruling->right)
+    struct quirks quirks = quirks_of(ruling->backend->version, ruling->backend->built_on);
+    enum ur_reason reason =
+        ruling->right == UR_PERF_MAX_FRAMES && ruling->testimony.frame_count == UR_PERF_MAX_FRAMES
+            ? UR_REASON_PERF_FRAME_CAP
+            : UR_REASON_NONE;
+    uint32_t frame = ruling->frame;
+    /* A guess can be right by luck, and leave the registers wrong for a later step. */
+    for (uint32_t i = 0; !reason && i < ruling->right; i++)
+        reason = reason_at(result, ruling, quirks, frame = i);
+    if (!reason)
         return false;
-    ruling->cause = UR_CAUSE_BACKEND_BUG;
+    bool is_limit = reason == UR_REASON_PERF_FRAME_CAP || reason == UR_REASON_PERF_FILE_UNSEEN ||
+                    reason == UR_REASON_PERF_NO_EH_FRAME_HDR;
+    ruling->cause = is_limit ? UR_CAUSE_BACKEND_LIMIT : UR_CAUSE_BACKEND_BUG;
     ruling->reason = reason;
     ruling->frame = frame;
     return true;

@@ -3,8 +3,16 @@
 
 #include "replay/diagnose/result.h"
 
-/* The first hazard on a sample's way, and the frame that perf could not leave. */
-enum ur_reason ur_hazard_find(const struct ur_result *result, uint32_t *frame);
+enum { UR_PERF_MAX_FRAMES = 127 };
+
+/* Without running perf: the first hazard on a sample's way that the perf which made the recording
+ * is likely to have. */
+enum ur_reason ur_hazard_find(const struct ur_result *result);
 
 /* Whether a hazard lies where perf fell short. If so, sets the ruling's cause, reason and frame. */
 bool ur_hazard_explains(const struct ur_result *result, struct ur_ruling *ruling);
+
+/* For a located frame: the mapping of its file that perf would take for the file's base, if that is
+ * not a part of the frame's own image. Else NULL. */
+const struct ur_mapping *ur_hazard_other_base(const struct ur_result *result,
+                                              const struct ur_frame *frame);

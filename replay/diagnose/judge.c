@@ -52,7 +52,9 @@ static void judge_beyond_tables(const struct ur_result *result, struct ur_ruling
     if (result->verdict.cause == UR_CAUSE_COMPLETE) {
         bool has_table = result->walk.halt.table != UR_TABLE_NONE;
         rule(ruling, has_table ? UR_CAUSE_BACKEND_BUG : UR_CAUSE_NO_CFI, UR_REASON_PAST_THE_END);
-    } else if (is_guess(extra->method)) {
+    } else if (ruling->backend->family == UR_FAMILY_PERF /* it tells no methods */
+                   ? result->walk.halt.table == UR_TABLE_NONE
+                   : is_guess(extra->method)) {
         ruling->reason = lost_sp_in_guess(result, ruling, end) ? UR_REASON_SP_AFTER_GUESS
                                                                : UR_REASON_FRAME_POINTER_GUESS;
     }

@@ -43,6 +43,7 @@ struct ur_result {
     bool walked;         /* else `walk` has only frames: those of a recorded chain, or none */
     struct ur_walk walk; /* the frames belong to the result */
     struct ur_verdict verdict;
+    const struct ur_testimony *from_perf; /* comes with the snapshot, if perf was asked */
     struct ur_ruling *rulings;
     size_t ruling_count;
     uint32_t first_difference;

@@ -95,6 +95,7 @@ static bool open_inputs(struct ur_perf_reader *reader, const char *path, struct 
     } else if (stat(path, &status) != 0) {
         fd = -1;
     } else if (S_ISDIR(status.st_mode)) {
+        reader->is_folder = true;
         return open_folder(reader, path, error);
     } else if (S_ISFIFO(status.st_mode)) {
         fd = open(path, O_RDONLY | O_CLOEXEC);

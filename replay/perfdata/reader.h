@@ -27,7 +27,7 @@ struct ur_perf_reader {
     char *name;
     struct ur_perf_limits limits;
     const struct ur_warner *warner;
-    bool big_endian;
+    bool big_endian, is_folder;
     struct ur_input **inputs; /* the first has the header */
     size_t input_count, input_capacity;
 

@@ -87,6 +87,8 @@ struct ur_source *ur_recording_open_within(const char *path, const struct ur_per
     recording->tasks.files.features = &reader->features;
     recording->tasks.files.kernel_arch = recording->kernel_arch;
     source->info.name = ur_arena_strdup(&recording->memory, path);
+    source->info.is_recording = true;
+    source->info.plain_fd = reader->is_folder ? -1 : reader->inputs[0]->fd;
     source->stacks_stay = ur_perf_reader_is_mapped(reader);
     source->next = next;
     source->destroy = destroy;

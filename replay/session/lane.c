@@ -60,7 +60,20 @@ static struct ur_crew_job job_for(const struct ur_lane *lane, const struct ur_re
     };
 }
 
-/* `job` is NULL for a sample that had nothing to unwind. */
+/* `job` is NULL for a sample that the workers did not get. */
+static struct ur_testimony testimony_at(const struct ur_panel *panel, size_t index,
+                                        const struct ur_result *result,
+                                        const struct ur_crew_job *job)
+{
+    if (!ur_result_is_unwindable(result))
+        return (struct ur_testimony){.status = UR_BACKEND_SKIPPED};
+    if (job && !ur_panel_is_perf(panel, index))
+        return job->testimonies[ur_panel_worker_index(panel, index)];
+    return result->from_perf ? *result->from_perf
+                             : (struct ur_testimony){.status = UR_BACKEND_UNAVAILABLE,
+                                                     .native = "perf reads only whole recordings"};
+}
+
 static void gather_rulings(const struct ur_lane *lane, struct ur_result *result,
                            const struct ur_crew_job *job, struct ur_arena *arena)
 {
@@ -68,10 +81,9 @@ static void gather_rulings(const struct ur_lane *lane, struct ur_result *result,
     result->ruling_count = panel->count;
     result->rulings = ur_arena_alloc(arena, panel->count * sizeof *result->rulings);
     for (size_t i = 0; i < panel->count; i++) {
-        struct ur_testimony skipped = {.status = UR_BACKEND_SKIPPED};
         result->rulings[i] = (struct ur_ruling){
             .backend = ur_panel_info(panel, i, result->snapshot.arch),
-            .testimony = job ? job->testimonies[i] : skipped,
+            .testimony = testimony_at(panel, i, result, job),
         };
     }
 }
@@ -83,9 +95,8 @@ void ur_lane_replay(struct ur_lane *lane, struct ur_result *results, bool *taken
     struct ur_crew_job *jobs = ur_arena_alloc(arena, count * sizeof *jobs);
     size_t job_count = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t frame;
         ur_diagnose(lane->walker, &results[i], &lane->options.walk, arena);
-        results[i].hazard = ur_hazard_find(&results[i], &frame);
+        results[i].hazard = ur_hazard_find(&results[i]);
         taken[i] = ur_filter_takes_verdict(filter, &results[i]);
         if (taken[i] && lane->crew && ur_result_is_unwindable(&results[i]))
             jobs[job_count++] = job_for(lane, &results[i], arena);

@@ -17,7 +17,7 @@ struct ur_lane;
 struct ur_lane *ur_lane_create(struct ur_modules *modules, const struct ur_lane_options *options);
 void ur_lane_destroy(struct ur_lane *lane);
 
-/* Each result has its setting and snapshot, and is otherwise zero. Fills the rest, from `arena`,
- * and sets `taken` by what the filter says of it. */
+/* Each result has its setting, its snapshot and perhaps perf's testimony, and is otherwise zero.
+ * Fills the rest, from `arena`, and sets `taken` by what the filter says of it. */
 void ur_lane_replay(struct ur_lane *lane, struct ur_result *results, bool *taken, size_t count,
                     struct ur_arena *arena);

@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <stdlib.h>
 
+#include "unwinders/perf/witness.h"
+
 enum { BATCH_SIZE = 256, BATCHES_PER_LANE = 3 };
 
 struct batch {
@@ -22,6 +24,7 @@ struct ur_session {
     void (*tell)(void *context, uint64_t done);
     void *tell_context;
 
+    struct ur_perf_witness *perf; /* NULL unless it was asked for */
     uint64_t next_sample;
     enum ur_next input_state;
     struct ur_error input_error;
@@ -56,6 +59,9 @@ struct ur_session *ur_session_create(struct ur_input *input,
     uint32_t jobs = options->jobs ? options->jobs : count_processors();
     session->options.jobs = UR_MIN(jobs, (uint32_t)UR_MAX_JOBS);
     session->setting = (struct ur_setting){&input->source->info, input->modules, options->repair};
+    if (options->lane.panel->has_perf)
+        session->perf = ur_perf_witness_create(&options->lane.panel->perf.info,
+                                               &input->source->info, &input->lookup);
     session->ring_size = jobs == 1 ? 1 : (size_t)session->options.jobs * BATCHES_PER_LANE;
     session->ring = ur_alloc(session->ring_size, sizeof(struct batch *));
     pthread_mutex_init(&session->lock, NULL);
@@ -91,6 +97,7 @@ void ur_session_destroy(struct ur_session *session)
     for (uint32_t i = 0; i < session->thread_count; i++)
         pthread_join(session->threads[i], NULL);
     ur_lane_destroy(session->own_lane);
+    ur_perf_witness_destroy(session->perf);
     for (size_t i = 0; i < session->ring_size && session->ring[i]; i++) {
         empty_batch(session->ring[i]);
         ur_arena_deinit(&session->ring[i]->arena);
@@ -150,6 +157,15 @@ static void keep_snapshot(const struct ur_session *session, struct ur_snapshot *
         snapshot->stack.bytes = ur_arena_copy(arena, snapshot->stack.bytes, snapshot->stack.copied);
 }
 
+static const struct ur_testimony *keep_testimony(struct ur_testimony testimony,
+                                                 struct ur_arena *arena)
+{
+    if (testimony.frame_count)
+        testimony.frames = ur_arena_copy(arena, testimony.frames,
+                                         testimony.frame_count * sizeof *testimony.frames);
+    return ur_arena_copy(arena, &testimony, sizeof testimony);
+}
+
 static void fill_batch(struct ur_session *session, struct batch *batch)
 {
     struct ur_source *source = session->input->source;
@@ -157,16 +173,22 @@ static void fill_batch(struct ur_session *session, struct batch *batch)
     while (batch->count < BATCH_SIZE && session->input_state == UR_NEXT_SAMPLE) {
         struct ur_result *result = &batch->results[batch->count];
         uint64_t wanted = ur_filter_next_sample(filter, session->next_sample);
+        uint64_t first = session->perf ? session->next_sample : wanted; /* perf skips none */
         *result = (struct ur_result){.setting = &session->setting};
-        session->input_state =
-            wanted == UINT64_MAX
-                ? UR_NEXT_END
-                : source->next(source, wanted, &result->snapshot, &session->input_error);
+        session->input_state = wanted == UINT64_MAX ? UR_NEXT_END
+                                                    : source->next(source, first, &result->snapshot,
+                                                                   &session->input_error);
         if (session->input_state != UR_NEXT_SAMPLE)
             break;
         session->next_sample = result->snapshot.index + 1;
-        if (ur_filter_takes_snapshot(filter, &result->snapshot)) {
+        struct ur_testimony heard = {0};
+        if (session->perf)
+            heard = ur_perf_witness_hear(session->perf, &result->snapshot);
+        if (result->snapshot.index >= wanted &&
+            ur_filter_takes_snapshot(filter, &result->snapshot)) {
             keep_snapshot(session, &result->snapshot, &batch->arena);
+            if (session->perf)
+                result->from_perf = keep_testimony(heard, &batch->arena);
             batch->count++;
         }
     }

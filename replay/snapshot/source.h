@@ -20,6 +20,8 @@ struct ur_source_info {
     const char *perf_version;
     const char *kernel_release;
     uint64_t size; /* in bytes, unpacked */
+    bool is_recording;
+    int plain_fd; /* for a recording: the open file, unpacked, or -1 for a folder */
     uint64_t sample_count;
     uint64_t lost_records, lost_samples;
     bool has_data_mappings; /* stacks and other mappings without code were recorded */

@@ -18,6 +18,7 @@ enum ur_backend_family { UR_FAMILY_LIBDW, UR_FAMILY_LIBUNWIND, UR_FAMILY_PERF, U
 struct ur_backend_info {
     const char *name; /* "libdw", "libdw@/opt/lib", or what a third party's worker calls itself */
     enum ur_backend_family family;
+    enum ur_backend_family built_on; /* for perf only: its library, or else "other" */
     bool available;
     const char *version; /* of the library that was really loaded; NULL if unknown */
     const char *limits;  /* one line on what it cannot do, or on how to get it; may be NULL */

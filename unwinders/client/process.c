@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +69,15 @@ static char **environment_with(const char *folder, struct ur_text *entry)
     return entries;
 }
 
+void ur_spawn_attributes_init(posix_spawnattr_t *attributes)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(attributes);
+    posix_spawnattr_setsigmask(attributes, &none);
+    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
+}
+
 static int spawn_program(pid_t *pid, const struct ur_launch *launch, bool emulated,
                          const struct channels *channels)
 {
@@ -80,14 +88,8 @@ static int spawn_program(pid_t *pid, const struct ur_launch *launch, bool emulat
     posix_spawn_file_actions_adddup2(&actions, channels->complaints[1], STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, channels->socket[1], UR_WIRE_SOCKET);
 
-    /* In a group of its own, it does not get the terminal's signals. */
     posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-
+    ur_spawn_attributes_init(&attributes);
     UR_TEXT(library_path);
     UR_AUTO_FREE char **environment = environment_with(launch->library_folder, &library_path);
     char *words[] = {(char *)launch->emulator, (char *)launch->program, NULL};
@@ -99,13 +101,12 @@ static int spawn_program(pid_t *pid, const struct ur_launch *launch, bool emulat
     return number;
 }
 
-/* Has the kernel kill the worker when our end of this pipe closes, however we end and whatever the
- * worker is doing. PR_SET_PDEATHSIG would kill it as soon as the spawning thread ends. */
-static void arm_lifeline(int workers_end, pid_t pid)
+/* PR_SET_PDEATHSIG would kill it as soon as the spawning thread ends. */
+void ur_lifeline_arm(int childs_end, pid_t pid)
 {
-    fcntl(workers_end, F_SETOWN, pid);
-    fcntl(workers_end, F_SETSIG, SIGKILL);
-    fcntl(workers_end, F_SETFL, O_ASYNC);
+    fcntl(childs_end, F_SETOWN, pid);
+    fcntl(childs_end, F_SETSIG, SIGKILL);
+    fcntl(childs_end, F_SETFL, O_ASYNC);
 }
 
 static void close_ends(const struct channels *channels, int end)
@@ -130,7 +131,7 @@ static void spawn(struct ur_process *process, const struct ur_launch *launch,
     if (process->spawn_errno) {
         close_ends(&channels, 0);
     } else {
-        arm_lifeline(channels.lifeline[1], pid);
+        ur_lifeline_arm(channels.lifeline[1], pid);
         process->pid = pid;
         process->socket = channels.socket[0];
         process->lifeline = channels.lifeline[0];
@@ -172,7 +173,7 @@ static int stop(struct ur_process *process)
     return status;
 }
 
-static void describe_ending(int status, struct ur_text *ending)
+void ur_describe_ending(int status, struct ur_text *ending)
 {
     if (WIFSIGNALED(status)) {
         ur_text_add(ending, "killed by ");
@@ -188,7 +189,7 @@ void ur_process_stop(struct ur_process *process, struct ur_text *ending)
         return;
     int status = stop(process);
     if (ending)
-        describe_ending(status, ending);
+        ur_describe_ending(status, ending);
 }
 
 void ur_process_deinit(struct ur_process *process)
@@ -243,7 +244,7 @@ static int explain_failure(struct ur_process *process, bool answered, struct ur_
         return 0;
     }
     ur_text_add(problem, "it did not start as a backend does, but ");
-    describe_ending(status, problem);
+    ur_describe_ending(status, problem);
     if (*words)
         ur_text_printf(problem, ": %s", words);
     return status;

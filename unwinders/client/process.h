@@ -1,6 +1,7 @@
 /* A worker's process, from its start to its end. It never outlives this program. */
 #pragma once
 
+#include <spawn.h>
 #include <sys/types.h>
 
 #include "replay/base/text.h"
@@ -43,3 +44,11 @@ void ur_process_deinit(struct ur_process *process);
 uint64_t ur_process_growth(const struct ur_process *process);
 /* "SIGSEGV". */
 void ur_signal_name(uint32_t number, struct ur_text *text);
+/* For a wait status: "killed by SIGSEGV", or "exited with status 1". */
+void ur_describe_ending(int status, struct ur_text *ending);
+
+/* For a child in a group of its own, where it does not get the terminal's signals. */
+void ur_spawn_attributes_init(posix_spawnattr_t *attributes);
+/* Has the kernel kill a child, or for a negative `pid` its group, when our end of this pipe closes,
+ * however we end and whatever the child is doing. */
+void ur_lifeline_arm(int childs_end, pid_t pid);

@@ -1,0 +1,7 @@
+sources += files(
+  'about.c',
+  'addresses.c',
+  'child.c',
+  'script.c',
+  'witness.c',
+)

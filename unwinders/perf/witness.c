@@ -1,0 +1,130 @@
+#include "unwinders/perf/witness.h"
+
+#include <stdlib.h>
+
+#include "unwinders/perf/addresses.h"
+#include "unwinders/perf/script.h"
+
+/* A frame's line is an address and a path. A recorded chain fits one record. */
+enum { LONGEST_FRAME = 4096 + 64, MOST_LINES = UR_MAX_FRAMES + 8192 };
+
+struct ur_perf_witness {
+    const struct ur_backend_info *perf;
+    const struct ur_source_info *source;
+    const struct ur_lookup *lookup;
+    bool has_dumps, started;
+    struct ur_perf_script script;
+    struct ur_perf_addresses addresses;
+    struct ur_backend_frame frames[UR_MAX_FRAMES];
+};
+
+struct ur_perf_witness *ur_perf_witness_create(const struct ur_backend_info *perf,
+                                               const struct ur_source_info *source,
+                                               const struct ur_lookup *lookup)
+{
+    struct ur_perf_witness *witness = ur_alloc(1, sizeof *witness);
+    witness->perf = perf;
+    witness->source = source;
+    witness->lookup = lookup;
+    for (size_t i = 0; i < source->event_count; i++)
+        witness->has_dumps |= source->events[i].call_graph == UR_CALL_GRAPH_DWARF;
+    return witness;
+}
+
+void ur_perf_witness_destroy(struct ur_perf_witness *witness)
+{
+    if (!witness)
+        return;
+    ur_perf_script_deinit(&witness->script);
+    ur_perf_addresses_deinit(&witness->addresses);
+    free(witness);
+}
+
+static struct ur_testimony unavailable(const char *why)
+{
+    return (struct ur_testimony){.status = UR_BACKEND_UNAVAILABLE, .native = why};
+}
+
+/* Without a dump perf does not try. */
+static bool has_work(const struct ur_snapshot *snapshot)
+{
+    return snapshot->arch && snapshot->regs.known & UR_BIT(snapshot->arch->pc) &&
+           snapshot->stack.copied;
+}
+
+/* Returns how many user frames there are, and moves `place` past them. The recorded chain comes
+ * first, cut to perf's own limit. */
+static uint32_t read_frames(struct ur_perf_witness *witness, const struct ur_snapshot *snapshot,
+                            uint64_t *place)
+{
+    struct ur_perf_addresses *addresses = &witness->addresses;
+    uint32_t count = 0, chain = snapshot->kernel_chain.count + snapshot->user_chain.count;
+    ur_perf_addresses_begin(addresses, snapshot);
+    for (uint32_t line = 0; line < MOST_LINES; line++) {
+        struct ur_perf_frame frame;
+        const char *text = ur_perf_script_text(&witness->script, *place, LONGEST_FRAME);
+        size_t size = ur_perf_addresses_parse(addresses, text, &frame);
+        if (!size)
+            break;
+        *place += size;
+        if ((!count || line <= chain) && ur_perf_addresses_is_first(addresses, &frame)) {
+            count = 1;
+            witness->frames[0] = (struct ur_backend_frame){
+                .pc = snapshot->regs.value[snapshot->arch->pc], .method = UR_METHOD_CONTEXT};
+        } else if (count && count < UR_MAX_FRAMES) {
+            witness->frames[count++] = (struct ur_backend_frame){
+                .pc = frame.printed == UINT64_MAX ? 0 : ur_perf_addresses_caller(addresses, &frame),
+                .method = UR_METHOD_GUESS};
+        }
+    }
+    return count;
+}
+
+static struct ur_testimony testimony_of(const struct ur_backend_frame *frames, uint32_t count)
+{
+    if (!count)
+        return unavailable("perf script prints no user frames: it may not unwind this "
+                           "architecture, or find none of the files");
+    /* Where a read fails, libunwind can give one more frame at 0, which perf prints less one. */
+    bool has_false_end = count > 1 && !frames[count - 1].pc;
+    return (struct ur_testimony){
+        .status = UR_BACKEND_RAN,
+        .frames = frames,
+        .frame_count = count - has_false_end,
+        .native = has_false_end ? "prints a last frame ffffffffffffffff, which is not real"
+                                : "prints no error",
+        .claims_success = !has_false_end,
+    };
+}
+
+struct ur_testimony ur_perf_witness_hear(struct ur_perf_witness *witness,
+                                         const struct ur_snapshot *snapshot)
+{
+    static const struct ur_testimony skipped = {.status = UR_BACKEND_SKIPPED};
+    struct ur_perf_script *script = &witness->script;
+    if (!witness->has_dumps)
+        return skipped;
+    if (!witness->source->is_recording)
+        return unavailable("perf reads only recordings; `export --as perf-data` writes one");
+    if (!witness->perf->available)
+        return unavailable(witness->perf->limits);
+    if (!witness->started)
+        ur_perf_script_init(script, witness->source, witness->lookup, snapshot);
+    witness->started = true;
+
+    uint64_t start = 0;
+    bool found = ur_perf_script_find(script, snapshot, &start);
+    if (!has_work(snapshot))
+        return skipped;
+    uint64_t end = start;
+    uint32_t count = found ? read_frames(witness, snapshot, &end) : 0;
+    if (found)
+        ur_perf_script_claim(script, start, end);
+    bool is_whole = found && *ur_perf_script_text(script, end, 1) == '\n';
+    if (!is_whole && script->child.failure.size)
+        return unavailable(script->child.failure.data);
+    if (!found || (count && !is_whole))
+        return unavailable(found ? "perf script prints a frame that cannot be read"
+                                 : "perf script leaves the sample out");
+    return testimony_of(witness->frames, count);
+}
