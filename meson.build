@@ -80,4 +80,6 @@ core = declare_dependency(
 subdir('replay/cli')
 program = executable('unwind-replay', cli_sources, c_args: strict, dependencies: core, install: true)
 
+subdir('replay/api')
+subdir('packaging')
 subdir('tests')

@@ -66,7 +66,8 @@ static const char more[] =
     "  unwind-replay board.data --symfs /srv/rootfs --format html -o report.html\n"
     "\n"
     "Exit status: 0 done; 1 a gate or a fixture failed; 2 wrong usage; 3 the input cannot be read\n"
-    "or the output written. --version prints the versions.\n";
+    "or the output written. --version prints the versions, and -h or --help this text. The manual\n"
+    "page, unwind-replay(1), says more.\n";
 
 enum ur_exit ur_command_help(const struct ur_options *options)
 {

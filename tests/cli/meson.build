@@ -1,9 +1,7 @@
-# Debian's pytest belongs to its own Python, which need not be the first on the PATH.
-pytest = find_program('pytest-3', 'pytest')
-
 # A test named NAME is test_NAME.py.
 cli_tests = [
   'demo',
+  'reference',
 ]
 
 foreach name : cli_tests
@@ -16,3 +14,16 @@ foreach name : cli_tests
     timeout: 600,
   )
 endforeach
+
+test(
+  'installed',
+  with_installed_tree,
+  args: [
+    meson.project_build_root(),
+    [pytest.full_path(), '-q', '-rs', '-p', 'no:cacheprovider', files('test_installed.py')],
+  ],
+  env: {'USERS_COMPILER': ' '.join(users_compiler), 'PYTHONDONTWRITEBYTECODE': '1'},
+  depends: installed_targets,
+  suite: 'cli',
+  timeout: 600,
+)

@@ -1,5 +1,3 @@
-cmocka = dependency('cmocka')
-
 module_helpers = ['elf_builder.c', 'module_lab.c']
 
 # A test named NAME is NAME_test.c, and the helpers listed for it.
@@ -65,17 +63,40 @@ executable(
 )
 test(
   'installed-backend',
-  find_program('with-installed-backend'),
+  with_installed_tree,
   args: [
     meson.project_build_root(),
+    files('with-installed-backend'),
     executable(
       'installed_backend_test',
       ['installed_backend_test.c', 'crew_rig.c'],
       dependencies: [core, cmocka],
     ),
-    cc.cmd_array(),
-    get_option('b_sanitize') == 'none' ? [] : '-fsanitize=' + get_option('b_sanitize'),
+    users_compiler,
   ],
+  depends: installed_targets,
+  suite: 'unit',
+  env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+  timeout: 120,
+)
+
+executable(
+  'print-stacks',
+  '../../examples/print-stacks.c',
+  c_args: strict,
+  include_directories: '../../replay/include',
+  link_with: public_library,
+)
+test(
+  'library',
+  executable(
+    'library_test',
+    'library_test.c',
+    c_args: '-DDEMO="@0@"'.format(meson.project_source_root() / 'examples/demo'),
+    include_directories: root,
+    link_with: public_library,
+    dependencies: [cmocka, dependency('threads')],
+  ),
   depends: workers,
   suite: 'unit',
   env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},

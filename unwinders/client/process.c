@@ -87,6 +87,8 @@ static int spawn_program(pid_t *pid, const struct ur_launch *launch, bool emulat
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, channels->complaints[1], STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, channels->socket[1], UR_WIRE_SOCKET);
+    /* A pipe of the host's that stayed open in a worker would never reach its end. */
+    posix_spawn_file_actions_addclosefrom_np(&actions, UR_WIRE_SOCKET + 1);
 
     posix_spawnattr_t attributes;
     ur_spawn_attributes_init(&attributes);
@@ -163,9 +165,12 @@ void ur_signal_name(uint32_t number, struct ur_text *text)
 static int stop(struct ur_process *process)
 {
     int status = 0;
-    kill(process->pid, SIGKILL);
-    while (waitpid(process->pid, &status, 0) < 0 && errno == EINTR)
-        continue;
+    /* A host of the library may have reaped it, and then the pid is no longer ours to kill. */
+    if (waitpid(process->pid, &status, WNOHANG) == 0) {
+        kill(process->pid, SIGKILL);
+        while (waitpid(process->pid, &status, 0) < 0 && errno == EINTR)
+            continue;
+    }
     close(process->socket);
     close(process->lifeline);
     close_if_open(process->complaints);

@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# bash completion for unwind-replay.
+
+_unwind_replay_options() {
+    local reading='--sample --cause --disagree --pid --tid --comm --event --stops-in --through
+        --time --symfs --buildid-dir --search-path --debuginfod --backend --jobs -j --no-repair'
+    echo '--help -h --version --output -o --force'
+    case $1 in
+    fixture) echo "$reading --each-cause --whole-stack --anonymize" ;;
+    export) echo "$reading --as --format --whole-stack --anonymize" ;;
+    check) echo '--backend --jobs -j --format --update --require' ;;
+    backends) echo '--backend --format --json' ;;
+    doctor) echo '--event -e --call-graph --format --json' ;;
+    *) echo "$reading --format --json --list --trace --all --kernel --min-complete --fail-on
+        --baseline" ;;
+    esac
+}
+
+# Prints the values of option $2 of command $1. Fails if it has no fixed ones.
+_unwind_replay_values() {
+    case $1:$2 in
+    check:--format) echo text tap junit ;;
+    backends:--format | doctor:--format) echo text json ;;
+    *:--format) echo text json markdown folded script html ;;
+    *:--cause | *:--fail-on)
+        echo complete no-user-state not-recorded exec-in-progress stack-empty stack-truncated \
+            stack-too-deep stack-copy-short stack-switched below-sp register-missing sample-skid \
+            unmapped-pc jit-code file-missing file-mismatch file-invalid no-cfi bad-cfi \
+            stack-corrupt unsupported-arch backend-limit backend-bug
+        ;;
+    *:--backend) echo libdw libunwind perf none ;;
+    *:--require) echo libdw libunwind ;;
+    *:--as) echo c core perf-data ;;
+    *:--call-graph) echo dwarf fp lbr ;;
+    doctor:--event | doctor:-e) echo cycles instructions cpu-clock task-clock page-faults ;;
+    *:--sample | *:--[pt]id | *:--comm | *:--event | *:--stops-in | *:--through | *:--time) ;;
+    *:--jobs | *:-j | *:--min-complete) ;;
+    *) return 1 ;;
+    esac
+}
+
+# Adds the paths that `compgen $1` finds for $2.
+_unwind_replay_paths() {
+    compopt -o filenames 2>/dev/null
+    mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen "$1" -- "$2")
+}
+
+_unwind_replay() {
+    local command=${COMP_WORDS[1]} word=$2 before=$3 values last
+    # bash makes three words of --format=json.
+    [[ $before != = ]] || before=${COMP_WORDS[COMP_CWORD - 2]}
+    last=${word##*,}
+    COMPREPLY=()
+    if values=$(_unwind_replay_values "$command" "$before"); then
+        mapfile -t COMPREPLY < <(compgen -P "${word%"$last"}" -W "$values" -- "$last")
+    elif [[ $before == --symfs || $before == --buildid-dir || $before == --search-path ]]; then
+        _unwind_replay_paths -d "$word"
+    elif [[ $word == -* ]]; then
+        mapfile -t COMPREPLY < <(compgen -W "$(_unwind_replay_options "$command")" -- "$word")
+    else
+        ((COMP_CWORD > 1)) ||
+            mapfile -t COMPREPLY < <(compgen -W 'fixture check export backends doctor' -- "$word")
+        _unwind_replay_paths -f "$word"
+    fi
+}
+
+complete -F _unwind_replay unwind-replay
