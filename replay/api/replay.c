@@ -85,13 +85,21 @@ static bool open_input(struct ur_replay *replay, const char *path, struct ur_err
     return true;
 }
 
+/* perf cannot be asked about one sample. */
+static bool choose_backends(struct ur_replay *replay, struct ur_error *error)
+{
+    return ur_panel_init(&replay->panel, replay->options.backends, error) &&
+           (!replay->panel.has_perf ||
+            ur_fail(error, UR_ERROR_USAGE, "options: only the command line has the backend perf"));
+}
+
 struct ur_replay *ur_replay_open(const char *path, const struct ur_replay_options *options)
 {
     struct ur_error *error = fresh_error();
     struct ur_replay *replay = ur_alloc(1, sizeof *replay);
     ur_captures_init(&replay->captures);
     if (ur_api_options_init(&replay->options, options, &replay->strings, error) &&
-        ur_panel_init(&replay->panel, replay->options.backends, error) &&
+        choose_backends(replay, error) &&
         (!path || open_input(replay, ur_arena_strdup(&replay->strings, path), error))) {
         fresh_error();
         return replay;

@@ -124,7 +124,7 @@ struct ur_replay_capture {
 /* Of the library that is loaded, such as "0.1.0". */
 const char *ur_replay_version(void);
 
-/* Why this thread's last call of the four that can fail gave NULL, or NULL if it did not fail. */
+/* Why this thread's last open, next, seek or unwind failed, or NULL if it did not. */
 const char *ur_replay_error(void);
 
 /* `path` is a recording or a fixture in any form that the command line takes, or NULL if you only

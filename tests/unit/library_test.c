@@ -249,6 +249,8 @@ TEST(bad_input_is_an_error)
     assert_fails(ur_replay_open(DEMO "/demo.c", NULL), "demo.c");
     struct ur_replay_options options = {.size = sizeof options, .backends = "libdw,libdw"};
     assert_fails(ur_replay_open(RECORDING, &options), "twice");
+    options.backends = "libdw,perf";
+    assert_fails(ur_replay_open(RECORDING, &options), "only the command line");
     options = (struct ur_replay_options){.size = sizeof options,
                                          .search_paths = (const char *[]){"/", RECORDING, NULL}};
     assert_fails(ur_replay_open(RECORDING, &options), "not a folder");
