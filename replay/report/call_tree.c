@@ -8,33 +8,33 @@ void ur_call_tree_deinit(struct ur_call_tree *tree)
     ur_arena_deinit(&tree->arena);
 }
 
-static uint32_t traits(const struct ur_call_key *key)
+static uint32_t traits(const struct ur_branch_key *key)
 {
     return (uint32_t)key->kind << 9 | (uint32_t)key->guessed << 8 | key->mended;
 }
 
-static bool has_key(const struct ur_call *call, const struct ur_call_key *key)
+static bool has_key(const struct ur_branch *branch, const struct ur_branch_key *key)
 {
-    return call->key.name == key->name && traits(&call->key) == traits(key);
+    return branch->key.name == key->name && traits(&branch->key) == traits(key);
 }
 
-static struct ur_call *find_or_add_child(struct ur_call_tree *tree, struct ur_call *parent,
-                                         const struct ur_call_key *key, uint64_t sample)
+static struct ur_branch *find_or_add_child(struct ur_call_tree *tree, struct ur_branch *parent,
+                                           const struct ur_branch_key *key, uint64_t sample)
 {
     uint64_t slot = ur_hash_u64((uint64_t)parent->id << 32 | key->name->id) + traits(key);
-    struct ur_call *call;
-    for (; (call = ur_map_get(&tree->by_key, slot)); slot++)
-        if (call->parent == parent && has_key(call, key))
-            return call;
-    call = ur_arena_alloc(&tree->arena, sizeof *call);
-    *call = (struct ur_call){.key = *key,
-                             .id = ++tree->count,
-                             .parent = parent,
-                             .sibling = parent->child,
-                             .example = sample};
-    parent->child = call;
-    ur_map_put(&tree->by_key, slot, call);
-    return call;
+    struct ur_branch *branch;
+    for (; (branch = ur_map_get(&tree->by_key, slot)); slot++)
+        if (branch->parent == parent && has_key(branch, key))
+            return branch;
+    branch = ur_arena_alloc(&tree->arena, sizeof *branch);
+    *branch = (struct ur_branch){.key = *key,
+                                 .id = ++tree->count,
+                                 .parent = parent,
+                                 .sibling = parent->child,
+                                 .example = sample};
+    parent->child = branch;
+    ur_map_put(&tree->by_key, slot, branch);
+    return branch;
 }
 
 static uint64_t saturating_sum(uint64_t a, uint64_t b)
@@ -44,13 +44,13 @@ static uint64_t saturating_sum(uint64_t a, uint64_t b)
 
 struct descent {
     struct ur_call_tree *tree;
-    struct ur_call *at;
+    struct ur_branch *at;
     uint64_t weight, sample;
 };
 
-static void descend(struct descent *descent, struct ur_call_key key)
+static void descend(struct descent *descent, struct ur_branch_key key)
 {
-    struct ur_call *parent = descent->at;
+    struct ur_branch *parent = descent->at;
     if (!parent->recent || !has_key(parent->recent, &key))
         parent->recent = find_or_add_child(descent->tree, parent, &key, descent->sample);
     descent->at = parent->recent;
@@ -58,19 +58,19 @@ static void descend(struct descent *descent, struct ur_call_key key)
     descent->at->samples++;
 }
 
-struct ur_call *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_named_stack *stack,
-                                 uint64_t sample, enum ur_cause repaired)
+struct ur_branch *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_named_stack *stack,
+                                   uint64_t sample, enum ur_cause repaired)
 {
     struct descent descent = {tree, &tree->root, stack->weight, sample};
-    descend(&descent, (struct ur_call_key){.name = stack->event, .kind = UR_CALL_EVENT});
-    descend(&descent, (struct ur_call_key){.name = stack->comm, .kind = UR_CALL_COMM});
+    descend(&descent, (struct ur_branch_key){.name = stack->event, .kind = UR_BRANCH_EVENT});
+    descend(&descent, (struct ur_branch_key){.name = stack->comm, .kind = UR_BRANCH_COMM});
     if (stack->broken)
-        descend(&descent, (struct ur_call_key){.name = stack->broken, .kind = UR_CALL_BROKEN});
+        descend(&descent, (struct ur_branch_key){.name = stack->broken, .kind = UR_BRANCH_BROKEN});
     for (size_t i = stack->count; i-- > 0;) {
         const struct ur_stack_frame *frame = &stack->frames[i];
-        descend(&descent, (struct ur_call_key){
+        descend(&descent, (struct ur_branch_key){
                               .name = frame->site.label,
-                              .kind = frame->in_kernel ? UR_CALL_KERNEL : UR_CALL_USER,
+                              .kind = frame->in_kernel ? UR_BRANCH_KERNEL : UR_BRANCH_USER,
                               .guessed = frame->guessed,
                               .mended = (uint8_t)(frame->mended ? repaired : UR_CAUSE_COMPLETE),
                           });
@@ -79,18 +79,19 @@ struct ur_call *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_name
     return descent.at;
 }
 
-struct ur_call *ur_call_next(const struct ur_call *call)
+struct ur_branch *ur_branch_next(const struct ur_branch *branch)
 {
-    if (call->child)
-        return call->child;
-    while (call && !call->sibling)
-        call = call->parent;
-    return call ? call->sibling : NULL;
+    if (branch->child)
+        return branch->child;
+    while (branch && !branch->sibling)
+        branch = branch->parent;
+    return branch ? branch->sibling : NULL;
 }
 
-static int compare_calls(const void *left, const void *right)
+static int compare_branches(const void *left, const void *right)
 {
-    const struct ur_call *a = *(struct ur_call *const *)left, *b = *(struct ur_call *const *)right;
+    const struct ur_branch *a = *(struct ur_branch *const *)left,
+                           *b = *(struct ur_branch *const *)right;
     int order = strcmp(a->key.name->text, b->key.name->text);
     if (!order)
         order = UR_ORDER(traits(&a->key), traits(&b->key));
@@ -99,12 +100,12 @@ static int compare_calls(const void *left, const void *right)
 
 void ur_call_tree_sort(struct ur_call_tree *tree)
 {
-    UR_AUTO_FREE struct ur_call **children = ur_alloc(tree->count, sizeof(struct ur_call *));
-    for (struct ur_call *parent = &tree->root; parent; parent = ur_call_next(parent)) {
+    UR_AUTO_FREE struct ur_branch **children = ur_alloc(tree->count, sizeof(struct ur_branch *));
+    for (struct ur_branch *parent = &tree->root; parent; parent = ur_branch_next(parent)) {
         size_t count = 0;
-        for (struct ur_call *child = parent->child; child; child = child->sibling)
+        for (struct ur_branch *child = parent->child; child; child = child->sibling)
             children[count++] = child;
-        qsort(children, count, sizeof(struct ur_call *), compare_calls);
+        qsort(children, count, sizeof(struct ur_branch *), compare_branches);
         for (parent->child = NULL; count-- > 0; parent->child = children[count])
             children[count]->sibling = parent->child;
     }

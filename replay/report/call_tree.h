@@ -6,22 +6,28 @@
 #include "replay/report/stack.h"
 
 /* The HTML report's script knows these numbers. */
-enum ur_call_kind { UR_CALL_EVENT, UR_CALL_COMM, UR_CALL_BROKEN, UR_CALL_USER, UR_CALL_KERNEL };
+enum ur_branch_kind {
+    UR_BRANCH_EVENT,
+    UR_BRANCH_COMM,
+    UR_BRANCH_BROKEN,
+    UR_BRANCH_USER,
+    UR_BRANCH_KERNEL
+};
 
-/* What tells a call from its siblings. */
-struct ur_call_key {
+/* What tells a branch from its siblings. */
+struct ur_branch_key {
     const struct ur_name *name;
-    uint8_t kind; /* enum ur_call_kind */
+    uint8_t kind; /* enum ur_branch_kind */
     bool guessed;
     uint8_t mended; /* the enum ur_cause that was repaired here, or UR_CAUSE_COMPLETE */
 };
 
-struct ur_call {
-    struct ur_call_key key;
+struct ur_branch {
+    struct ur_branch_key key;
     uint32_t id; /* counts from 1, in order of first use, so a parent's is lower */
-    struct ur_call *parent, *child, *sibling;
-    struct ur_call *recent; /* the child that was last gone through */
-    uint64_t own_weight;    /* of the stacks that end here */
+    struct ur_branch *parent, *child, *sibling;
+    struct ur_branch *recent; /* the child that was last gone through */
+    uint64_t own_weight;      /* of the stacks that end here */
     uint64_t weight, samples;
     uint64_t example; /* a sample that goes through it: the first, unless its owner picks another */
     bool picked;      /* for the owner's use */
@@ -29,18 +35,18 @@ struct ur_call {
 
 /* Zeroed, it is empty. It must not be moved once it is not. */
 struct ur_call_tree {
-    struct ur_call root;
+    struct ur_branch root;
     uint32_t count; /* without the root */
     struct ur_map by_key;
     struct ur_arena arena;
 };
 
 void ur_call_tree_deinit(struct ur_call_tree *tree);
-/* Returns the innermost call. `repaired` is the cause to set mended frames apart by, or
+/* Returns the innermost branch. `repaired` is the cause to set mended frames apart by, or
  * UR_CAUSE_COMPLETE to merge them with the others. */
-struct ur_call *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_named_stack *stack,
-                                 uint64_t sample, enum ur_cause repaired);
+struct ur_branch *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_named_stack *stack,
+                                   uint64_t sample, enum ur_cause repaired);
 /* Puts siblings in order of name. */
 void ur_call_tree_sort(struct ur_call_tree *tree);
-/* The call after this one, parents before their children; NULL after the last. */
-struct ur_call *ur_call_next(const struct ur_call *call);
+/* The branch after this one, parents before their children; NULL after the last. */
+struct ur_branch *ur_branch_next(const struct ur_branch *branch);

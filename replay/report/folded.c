@@ -31,14 +31,14 @@ static void put_name(struct ur_text *line, const struct ur_name *name)
         *space = '_';
 }
 
-static void put_call(struct ur_text *line, const struct ur_call *call)
+static void put_branch(struct ur_text *line, const struct ur_branch *branch)
 {
     if (line->size)
         ur_text_add(line, ";");
-    put_name(line, call->key.name);
-    if (call->key.guessed)
+    put_name(line, branch->key.name);
+    if (branch->key.guessed)
         ur_text_add(line, UR_GUESS_MARK);
-    if (call->key.kind == UR_CALL_KERNEL)
+    if (branch->key.kind == UR_BRANCH_KERNEL)
         ur_text_add(line, "_[k]");
 }
 
@@ -53,14 +53,15 @@ static void finish(struct ur_report *report, const struct ur_summary *summary)
     bool several_events = tree->root.child->sibling != NULL;
     UR_AUTO_FREE size_t *line_sizes = ur_alloc((size_t)tree->count + 1, sizeof *line_sizes);
     UR_TEXT(line);
-    for (const struct ur_call *call = tree->root.child; call; call = ur_call_next(call)) {
-        ur_text_cut(&line, line_sizes[call->parent->id]);
-        if (call->key.kind != UR_CALL_EVENT || several_events)
-            put_call(&line, call);
-        line_sizes[call->id] = line.size;
-        if (call->own_weight) {
+    for (const struct ur_branch *branch = tree->root.child; branch;
+         branch = ur_branch_next(branch)) {
+        ur_text_cut(&line, line_sizes[branch->parent->id]);
+        if (branch->key.kind != UR_BRANCH_EVENT || several_events)
+            put_branch(&line, branch);
+        line_sizes[branch->id] = line.size;
+        if (branch->own_weight) {
             ur_text_bytes(&report->out, line.data, line.size);
-            ur_text_printf(&report->out, " %" PRIu64 "\n", call->own_weight);
+            ur_text_printf(&report->out, " %" PRIu64 "\n", branch->own_weight);
         }
     }
 }

@@ -8,5 +8,7 @@ enum { UR_JSON_SCHEMA = 1 };
 
 /* Adds one object, with no newline. */
 void ur_json_summary(struct ur_text *out, const struct ur_summary *summary);
+/* Adds the fields of the dump-size curve to an open object. */
+void ur_json_dump_sizes(struct ur_text *out, const struct ur_dump_advice *dump);
 /* Adds the field "trace" to an open object. */
 void ur_json_trace(struct ur_text *out, const struct ur_result *result);

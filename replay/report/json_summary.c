@@ -69,7 +69,7 @@ static void put_backends(struct ur_text *out, const struct ur_summary *summary)
     ur_json_close(out, ']');
 }
 
-static void put_dump_sizes(struct ur_text *out, const struct ur_dump_advice *dump)
+void ur_json_dump_sizes(struct ur_text *out, const struct ur_dump_advice *dump)
 {
     ur_json_optional(out, "advised_dump_size", dump->advised != 0, dump->advised);
     ur_json_open(out, "dump_sizes", '[');
@@ -98,7 +98,7 @@ void ur_json_summary(struct ur_text *out, const struct ur_summary *summary)
         ur_json_string(out, NULL, summary->warnings[i]);
     ur_json_close(out, ']');
     put_causes(out, summary);
-    put_dump_sizes(out, &summary->dump);
+    ur_json_dump_sizes(out, &summary->dump);
     put_faults(out, summary);
     put_differences(out, summary);
     put_backends(out, summary);

@@ -1,6 +1,11 @@
 sources += files(
   'call_tree.c',
   'folded.c',
+  'html.c',
+  'html_calls.c',
+  'html_examples.c',
+  'html_string.c',
+  'html_summary.c',
   'json.c',
   'json_summary.c',
   'json_trace.c',
@@ -16,3 +21,4 @@ sources += files(
   'text_summary.c',
   'text_trace.c',
 )
+sources += embed.process('html/flame.js', 'html/page.css', 'html/page.html', 'html/page.js')

@@ -33,7 +33,7 @@ struct ur_format {
 };
 
 extern const struct ur_format ur_format_text, ur_format_json;
-extern const struct ur_format ur_format_folded, ur_format_script;
+extern const struct ur_format ur_format_folded, ur_format_script, ur_format_html;
 
 /* NULL if there is none. */
 const struct ur_format *ur_format_by_name(const char *name);
