@@ -17,4 +17,5 @@ sources += files(
   'x86_data.c',
   'x86_decode.c',
   'x86_format.c',
+  'x86_shortcut.c',
 )

@@ -48,3 +48,9 @@ size_t ur_x86_64_format(const uint8_t *code, size_t size, uint64_t file_vaddr, u
                         struct ur_text *text);
 size_t ur_i386_format(const uint8_t *code, size_t size, uint64_t file_vaddr, uint8_t mode,
                       struct ur_text *text);
+
+/* The two halves of ur_x86_64_decode. The first knows only the commonest instructions. */
+bool ur_x86_64_shortcut(const uint8_t *code, size_t size, uint64_t file_vaddr,
+                        struct ur_insn *insn);
+bool ur_x86_64_decode_fully(const uint8_t *code, size_t size, uint64_t file_vaddr,
+                            struct ur_insn *insn);

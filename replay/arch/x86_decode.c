@@ -153,11 +153,18 @@ static bool decode(const struct ur_x86_machine *machine, const uint8_t *code, si
     return true;
 }
 
+bool ur_x86_64_decode_fully(const uint8_t *code, size_t size, uint64_t file_vaddr,
+                            struct ur_insn *insn)
+{
+    return decode(&x86_64, code, size, file_vaddr, insn);
+}
+
 bool ur_x86_64_decode(const uint8_t *code, size_t size, uint64_t file_vaddr, uint8_t mode,
                       struct ur_insn *insn)
 {
     (void)mode;
-    return decode(&x86_64, code, size, file_vaddr, insn);
+    return ur_x86_64_shortcut(code, size, file_vaddr, insn) ||
+           ur_x86_64_decode_fully(code, size, file_vaddr, insn);
 }
 
 bool ur_i386_decode(const uint8_t *code, size_t size, uint64_t file_vaddr, uint8_t mode,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "replay/arch/arch.h"
+#include "replay/arch/x86.h"
 #include "tests/unit/unit.h"
 
 enum { FILE_VADDR = 0x1000 };
@@ -296,6 +297,36 @@ TEST(random_bytes_decode_within_bounds)
     }
 }
 
+static bool same_insn(const struct ur_insn *a, const struct ur_insn *b)
+{
+    return a->size == b->size && a->flow == b->flow && a->conditional == b->conditional &&
+           a->padding == b->padding && a->target == b->target && a->clobbers == b->clobbers &&
+           a->op_count == b->op_count && !memcmp(a->ops, b->ops, a->op_count * sizeof *a->ops);
+}
+
+TEST(the_x86_shortcut_says_what_zydis_says)
+{
+    uint64_t seed = 7;
+    int taken = 0;
+    for (int i = 0; i < 1000000; i++) {
+        uint8_t code[15];
+        for (size_t at = 0; at < sizeof code; at++)
+            code[at] = at > 2 && i % 3 == 0 ? 0 : random_below(&seed, 256);
+        if (i % 2)
+            code[0] = 0x40 | (code[0] & 15);
+        if (i % 7 == 0)
+            code[i % 2] = 0x0f;
+        size_t size = i % 5 ? sizeof code : random_below(&seed, 8);
+        struct ur_insn quick, full;
+        if (!ur_x86_64_shortcut(code, size, 0x1000, &quick))
+            continue;
+        taken++;
+        if (!ur_x86_64_decode_fully(code, size, 0x1000, &full) || !same_insn(&quick, &full))
+            fail_msg("%02x %02x %02x %02x %02x", code[0], code[1], code[2], code[3], code[4]);
+    }
+    assert_true(taken > 200000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +338,7 @@ int main(void)
         cmocka_unit_test(a_call_to_the_next_instruction_keeps_its_target),
         cmocka_unit_test(the_mode_carries_an_it_block),
         cmocka_unit_test(random_bytes_decode_within_bounds),
+        cmocka_unit_test(the_x86_shortcut_says_what_zydis_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -26,9 +26,10 @@ static bool holds_code(const struct ur_mapping *mapping)
     return mapping->executable && mapping->kind != UR_MAPPING_STACK;
 }
 
-static struct ur_wire_place place_of(struct ur_modules *modules, const struct ur_arch *arch,
+static struct ur_wire_place place_of(struct ur_modules *modules, const struct ur_snapshot *snapshot,
                                      const struct ur_mapping *mapping, struct ur_module **usable)
 {
+    const struct ur_arch *arch = snapshot->arch;
     struct ur_wire_place place = {.start = mapping->start, .end = mapping->end};
     *usable = NULL;
     if (!holds_code(mapping))
@@ -37,7 +38,8 @@ static struct ur_wire_place place_of(struct ur_modules *modules, const struct ur
     struct ur_module *module = ur_modules_get(modules, mapping, arch->elf_machine);
     uint64_t bias;
     if (module && module->status == UR_MODULE_FOUND && module->elf_machine == arch->elf_machine &&
-        module->word_size == arch->word_size && ur_module_bias(module, mapping, &bias)) {
+        module->word_size == arch->word_size &&
+        ur_module_bias_in(module, snapshot->space, mapping, &bias)) {
         place.kind = UR_WIRE_MODULE_CODE;
         place.module = module->id;
         place.bias = bias;
@@ -52,7 +54,7 @@ struct ur_wire_place ur_batch_place(const struct ur_batch *batch, uint32_t job, 
     const struct ur_snapshot *snapshot = batch->jobs[job]->snapshot;
     const struct ur_mapping *mapping = ur_space_next(snapshot->space, address);
     if (mapping && mapping->start <= address)
-        return place_of(batch->modules, snapshot->arch, mapping, module);
+        return place_of(batch->modules, snapshot, mapping, module);
     *module = NULL;
     return (struct ur_wire_place){.start = address, .end = mapping ? mapping->start : UINT64_MAX};
 }
@@ -83,7 +85,7 @@ static struct ur_wire_span add_places(struct ur_batch *batch, const struct ur_cr
     uint32_t count = (uint32_t)UR_MIN(job->likely_count, MAX_LIKELY);
     struct ur_module *module;
     for (uint32_t i = 0; i < count; i++)
-        places[i] = place_of(batch->modules, job->snapshot->arch, job->likely[i], &module);
+        places[i] = place_of(batch->modules, job->snapshot, job->likely[i], &module);
     return claim(batch, count, sizeof *places);
 }
 

@@ -79,8 +79,8 @@ enum ur_opinion ur_code_opinion(struct ur_walker *walker, const struct ur_positi
             if (same_caller(walker, position, &by_table->move, &step.move))
                 return UR_CODE_AGREES;
         }
-        bool is_suspect = walker->thorough || by_table->row->table == UR_TABLE_EXIDX ||
-                          (by_table->row->traits & UR_ROW_EMPTY_FDE);
+        bool is_suspect =
+            walker->thorough || ur_row_is_suspect(by_table->row, position->spot.exact);
         if (glance->strength < UR_STRENGTH_LIKELY && !is_suspect)
             return UR_CODE_SILENT;
     }

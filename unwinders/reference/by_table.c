@@ -67,26 +67,14 @@ static bool stop_at_false_end(struct ur_walker *walker, const struct ur_position
     return stop(halt, has_caller ? UR_HALT_FALSE_END : UR_HALT_OTHER_ROOT);
 }
 
-/* A wrong row can hit a stale return address, or an outer frame's, but hardly one whose call names
- * this very function, unless that is recursive. */
-static bool is_named_by_caller(const struct ur_position *position, const struct ur_step *step)
-{
-    const struct ur_site *caller = step->next.site;
-    struct ur_range callee = position->spot.site->question.function.range;
-    return step->link == UR_LINK_CERTAIN &&
-           ur_range_holds(callee, caller->call.target.file_vaddr) &&
-           caller->question.function.range.start != callee.start;
-}
-
-/* EXIDX and empty FDEs are known to be wrong in places. */
 static bool needs_second_opinion(const struct ur_walker *walker, const struct ur_position *position,
                                  const struct ur_step *step)
 {
     if (step->method == UR_METHOD_SIGNAL)
         return false;
-    return !is_named_by_caller(position, step) || walker->thorough ||
-           (step->row->traits & UR_ROW_EMPTY_FDE) ||
-           (step->row->table == UR_TABLE_EXIDX && position->spot.exact);
+    return step->link != UR_LINK_CERTAIN || walker->thorough ||
+           !ur_site_is_named_by(position->spot.site, step->next.site) ||
+           ur_row_is_suspect(step->row, position->spot.exact);
 }
 
 static bool step_by_row(struct ur_walker *walker, const struct ur_position *position,

@@ -7,6 +7,7 @@ sources += files(
   'check.c',
   'position.c',
   'site.c',
+  'stride.c',
   'suspect.c',
   'trace.c',
   'walk.c',

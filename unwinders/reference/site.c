@@ -113,6 +113,61 @@ static enum ur_root find_root(const struct ur_site *site)
                                                                            : UR_ROOT_NONE;
 }
 
+static bool is_register_plus_constant(const struct ur_rule *cfa, const struct ur_arch *arch)
+{
+    return cfa->kind == UR_RULE_REGISTER && cfa->source < arch->reg_count &&
+           cfa->offset == (int32_t)cfa->offset;
+}
+
+/* 0 unless the rule names a whole word a little below the CFA. */
+static uint8_t slot_of(const struct ur_rule *rule, const struct ur_arch *arch)
+{
+    bool fits = rule && rule->kind == UR_RULE_AT_CFA && rule->offset < 0 &&
+                rule->offset >= -UINT8_MAX * arch->word_size && rule->offset % arch->word_size == 0;
+    return fits ? (uint8_t)(-rule->offset / arch->word_size) : 0;
+}
+
+static struct ur_stride stride_of(const struct ur_site *site)
+{
+    const struct ur_arch *arch = site->question.code.arch;
+    const struct ur_row *row = site->row;
+    if (site->status != UR_ROW_FOUND || site->root || site->is_trampoline ||
+        row->rule_count > UR_STRIDE_RULES || !is_register_plus_constant(&row->cfa, arch))
+        return (struct ur_stride){0};
+    struct ur_stride stride = {
+        .always_check = ur_row_is_suspect(row, !site->question.after_call),
+        .method = row->table == UR_TABLE_EXIDX ? UR_METHOD_EXIDX : UR_METHOD_CFI,
+        .cfa_reg = (uint8_t)row->cfa.source,
+        .echo_reg = UR_NO_REG,
+        .count = row->rule_count,
+        .ra_slot = slot_of(ur_row_rule(row, row->ra_column), arch),
+        .cfa_offset = (int32_t)row->cfa.offset,
+    };
+    for (uint8_t i = 0; i < row->rule_count; i++) {
+        stride.regs[i] = row->rules[i].reg;
+        stride.slots[i] = slot_of(&row->rules[i], arch);
+        if (!stride.slots[i] || stride.regs[i] == arch->sp || stride.regs[i] >= 32)
+            return stride;
+        stride.deepest = UR_MAX(stride.deepest, stride.slots[i]);
+        stride.restored |= 1U << stride.regs[i];
+    }
+    stride.usable = stride.ra_slot != 0;
+    return stride;
+}
+
+static void note_glance(struct ur_site *site, const struct ur_derived *glance)
+{
+    const struct ur_arch *arch = site->question.code.arch;
+    const struct ur_row *row = glance->row;
+    struct ur_stride *stride = &site->stride;
+    stride->code_is_silent = glance->strength < UR_STRENGTH_LIKELY && !stride->always_check;
+    if (!stride->code_is_silent && row && is_register_plus_constant(&row->cfa, arch) &&
+        slot_of(ur_row_rule(row, row->ra_column), arch) == stride->ra_slot) {
+        stride->echo_reg = (uint8_t)row->cfa.source;
+        stride->echo_offset = (int32_t)row->cfa.offset;
+    }
+}
+
 static struct ur_site *make_site(struct ur_sites *sites, const struct ur_code *code,
                                  struct ur_point point, bool exact)
 {
@@ -127,6 +182,7 @@ static struct ur_site *make_site(struct ur_sites *sites, const struct ur_code *c
         find_trampoline_row(sites, site);
     find_signal_frame(site);
     site->root = (uint8_t)find_root(site);
+    site->stride = stride_of(site);
     sites->count++;
     return site;
 }
@@ -134,7 +190,7 @@ static struct ur_site *make_site(struct ur_sites *sites, const struct ur_code *c
 struct ur_site *ur_sites_get(struct ur_sites *sites, struct ur_map *map, const struct ur_code *code,
                              struct ur_point point, bool exact)
 {
-    uint64_t key = point.file_vaddr << 2 | (exact ? 2U : point.mode);
+    uint64_t key = ur_site_key(point.file_vaddr, exact ? 2U : point.mode);
     struct ur_site *site = ur_map_get(map, key);
     if (!site) {
         site = make_site(sites, code, point, exact);
@@ -153,6 +209,8 @@ const struct ur_derived *ur_site_derive(struct ur_sites *sites, struct ur_site *
         derived->strength =
             (uint8_t)ur_derive_row(&sites->explorer, &site->question, way, &sites->arena, &row);
         derived->row = derived->strength ? keep_row(sites, &row) : NULL;
+        if (way == UR_WAY_GLANCE)
+            note_glance(site, derived);
     }
     return derived;
 }

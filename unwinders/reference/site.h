@@ -14,19 +14,59 @@ struct ur_derived {
     bool tried;
 };
 
+enum { UR_STRIDE_RULES = 12 };
+
+/* A plain row in few bytes, for stride.c. Slots count words down from the CFA. */
+struct ur_stride {
+    bool usable;
+    bool always_check;   /* against the code, whatever the caller */
+    bool code_is_silent; /* a glance has shown nothing, and no more is asked for */
+    uint8_t method;
+    uint8_t cfa_reg, echo_reg; /* the second is the glance's, or UR_NO_REG */
+    uint8_t count, ra_slot, deepest;
+    uint8_t regs[UR_STRIDE_RULES], slots[UR_STRIDE_RULES];
+    int32_t cfa_offset, echo_offset;
+    uint32_t restored; /* a bit for each of `regs` */
+};
+
+/* What each step reads comes first. */
 struct ur_site {
-    const struct ur_row *row; /* if found or malformed; it has only the rules in use */
-    struct ur_question question;
-    struct ur_call call;        /* for a return address */
-    struct ur_link_memo *links; /* where a direct call was found to lead */
-    uint8_t status;             /* enum ur_row_status */
-    uint8_t root;               /* enum ur_root */
-    bool ends_stack;            /* the row leaves the return address undefined */
+    struct ur_stride stride;
     bool is_trampoline;
+    bool ends_stack;     /* the row leaves the return address undefined */
+    uint8_t status;      /* enum ur_row_status */
+    uint8_t root;        /* enum ur_root */
+    struct ur_call call; /* for a return address */
+    struct ur_question question;
+    const struct ur_row *row;   /* if found or malformed; it has only the rules in use */
+    struct ur_link_memo *links; /* where a direct call was found to lead */
     const struct ur_signal_frame *signal_frame; /* for a trampoline that no table describes */
     const char *problem;
     struct ur_derived derived[UR_WAY_COUNT];
 };
+
+/* A wrong row can hit a stale return address, or an outer frame's, but hardly one whose call names
+ * this very function, unless that is recursive. */
+static inline bool ur_site_is_named_by(const struct ur_site *callee, const struct ur_site *caller)
+{
+    struct ur_range range = callee->question.function.range;
+    return caller->call.kind == UR_CALL_DIRECT &&
+           caller->question.code.module == callee->question.code.module &&
+           ur_range_holds(range, caller->call.target.file_vaddr) &&
+           caller->question.function.range.start != range.start;
+}
+
+/* EXIDX and empty FDEs are known to be wrong in places. */
+static inline bool ur_row_is_suspect(const struct ur_row *row, bool exact)
+{
+    return (row->traits & UR_ROW_EMPTY_FDE) || (row->table == UR_TABLE_EXIDX && exact);
+}
+
+/* In a module's map, for a return address. */
+static inline uint64_t ur_site_key(uint64_t file_vaddr, uint64_t mode)
+{
+    return file_vaddr << 2 | mode;
+}
 
 /* Zeroed, it is empty. */
 struct ur_sites {

@@ -4,9 +4,6 @@
 
 #include "unwinders/reference/walker.h"
 
-/* A dump has no room for more: a frame takes at least a word of it. */
-enum { MAX_FRAMES = UR_MAX_DUMP / 4 + 1 };
-
 struct ur_walker *ur_walker_create(struct ur_modules *modules)
 {
     struct ur_walker *walker = ur_alloc(1, sizeof *walker);
@@ -33,28 +30,6 @@ struct ur_frame ur_frame_at(struct ur_modules *modules, const struct ur_snapshot
     frame.module = place.module;
     frame.file_vaddr = frame.located ? ur_arch_wrap(snapshot->arch, pc - place.bias) : 0;
     return frame;
-}
-
-static void add_frame(struct ur_walker *walker, const struct ur_position *position,
-                      enum ur_method method, bool trusted)
-{
-    const struct ur_spot *spot = &position->spot;
-    uint8_t sp = walker->arch->sp;
-    if (position->depth >= walker->frame_capacity)
-        walker->frames = ur_reserve(walker->frames, &walker->frame_capacity, position->depth + 1,
-                                    sizeof *walker->frames);
-    walker->frames[position->depth] = (struct ur_frame){
-        .pc = spot->pc,
-        .sp = position->regs.known & UR_BIT(sp) ? position->regs.value[sp] : 0,
-        .mapping = spot->place.mapping,
-        .module = spot->place.module,
-        .file_vaddr = spot->site ? spot->site->question.point.file_vaddr : 0,
-        .method = (uint8_t)method,
-        .mode = spot->site ? spot->site->question.point.mode : 0,
-        .located = spot->site != NULL,
-        .exact = spot->exact,
-        .trusted = trusted && (!position->depth || walker->frames[position->depth - 1].trusted),
-    };
 }
 
 static void trace_step(struct ur_walker *walker, const struct ur_position *position,
@@ -85,15 +60,19 @@ static void take_step(struct ur_walker *walker, struct ur_position *position,
 {
     trace_step(walker, position, step, true);
     ur_position_advance(walker, position, step);
-    add_frame(walker, position, step->method, step->proven && position->spot.place.mapping);
+    ur_walker_add_frame(walker, position, step->method,
+                        step->proven && position->spot.place.mapping);
 }
 
 /* Leaves the attempt that failed in `step`. */
 static void follow_tables(struct ur_walker *walker, struct ur_position *position,
                           struct ur_step *step, struct ur_halt *halt)
 {
-    while (ur_step_by_table(walker, position, step, halt)) {
-        if (position->depth + 1 == MAX_FRAMES) {
+    for (;;) {
+        ur_stride(walker, position);
+        if (!ur_step_by_table(walker, position, step, halt))
+            break;
+        if (position->depth + 1 == UR_MAX_WALK) {
             halt->kind = UR_HALT_NO_PROGRESS;
             break;
         }
@@ -107,7 +86,7 @@ static void start(struct ur_walker *walker, struct ur_position *position)
     if (walker->options.trace)
         walker->options.trace->count = 0;
     ur_position_start(walker, position);
-    add_frame(walker, position, UR_METHOD_CONTEXT, true);
+    ur_walker_add_frame(walker, position, UR_METHOD_CONTEXT, true);
 }
 
 /* Whether the fault may lie in an earlier step, which passed the quick checks by luck. */
@@ -178,7 +157,7 @@ static void walk_tables(struct ur_walker *walker, struct ur_position *position,
     }
     if (halt->kind == UR_HALT_OVERWRITTEN && ur_find_suspect(walker, position, &step, halt)) {
         ur_position_advance(walker, position, &step);
-        add_frame(walker, position, step.method, false);
+        ur_walker_add_frame(walker, position, step.method, false);
     }
     if (halt->kind == UR_HALT_REBUILT)
         distrust_module(walker, position->depth);
@@ -254,7 +233,7 @@ void ur_walker_run(struct ur_walker *walker, const struct ur_snapshot *snapshot,
     walk->end = walk->halt;
     struct ur_step step;
     bool knows_sp = snapshot->regs.known & UR_BIT(snapshot->arch->sp);
-    while (options->repair && knows_sp && position.depth + 1 < MAX_FRAMES &&
+    while (options->repair && knows_sp && position.depth + 1 < UR_MAX_WALK &&
            repair_step(walker, &position, &step, &walk->end)) {
         take_step(walker, &position, &step);
         follow_tables(walker, &position, &step, &walk->end);

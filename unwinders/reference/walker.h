@@ -4,7 +4,11 @@
 #include "unwinders/reference/site.h"
 #include "unwinders/reference/trace.h"
 
-enum { UR_RECENT_PLACES = 8 };
+enum {
+    UR_RECENT_PLACES = 8,
+    /* A dump has no room for more frames: each takes at least a word of it. */
+    UR_MAX_WALK = UR_MAX_DUMP / 4 + 1,
+};
 
 /* An executable mapping, and what was found for it. */
 struct ur_place {
@@ -61,6 +65,28 @@ struct ur_walker {
     uint8_t watched_reg; /* and that register's rule as well */
 };
 
+static inline void ur_walker_add_frame(struct ur_walker *walker, const struct ur_position *position,
+                                       enum ur_method method, bool trusted)
+{
+    const struct ur_spot *spot = &position->spot;
+    uint8_t sp = walker->arch->sp;
+    if (position->depth >= walker->frame_capacity)
+        walker->frames = ur_reserve(walker->frames, &walker->frame_capacity, position->depth + 1,
+                                    sizeof *walker->frames);
+    walker->frames[position->depth] = (struct ur_frame){
+        .pc = spot->pc,
+        .sp = position->regs.known & UR_BIT(sp) ? position->regs.value[sp] : 0,
+        .mapping = spot->place.mapping,
+        .module = spot->place.module,
+        .file_vaddr = spot->site ? spot->site->question.point.file_vaddr : 0,
+        .method = (uint8_t)method,
+        .mode = spot->site ? spot->site->question.point.mode : 0,
+        .located = spot->site != NULL,
+        .exact = spot->exact,
+        .trusted = trusted && (!position->depth || walker->frames[position->depth - 1].trusted),
+    };
+}
+
 /* position.c */
 struct ur_place ur_place_find(struct ur_modules *modules, const struct ur_snapshot *snapshot,
                               uint64_t address, bool *located);
@@ -92,6 +118,9 @@ void ur_check_by_name(const struct ur_position *position, struct ur_step *step);
 /* by_table.c */
 bool ur_step_by_table(struct ur_walker *walker, const struct ur_position *position,
                       struct ur_step *step, struct ur_halt *halt);
+
+/* stride.c. Takes as many plain steps as it can, and adds their frames. */
+void ur_stride(struct ur_walker *walker, struct ur_position *position);
 
 /* by_code.c */
 enum ur_opinion { UR_CODE_SILENT, UR_CODE_AGREES, UR_CODE_DISAGREES };
