@@ -88,6 +88,17 @@ static void gather_rulings(const struct ur_lane *lane, struct ur_result *result,
     }
 }
 
+/* A dump is cold in the cache, and a walk reads it word by word, each read waiting for the last.
+ * The next sample is likely as deep as the one before. */
+static void prefetch_stack(const struct ur_stack *stack, const struct ur_result *before)
+{
+    enum { CACHE_LINE = 64, MARGIN = 256 };
+    const struct ur_walk *walk = &before->walk;
+    uint64_t depth = walk->count ? walk->frames[walk->count - 1].sp - before->snapshot.stack.sp : 0;
+    for (uint32_t at = 0; at < stack->copied && at < depth + MARGIN; at += CACHE_LINE)
+        __builtin_prefetch(stack->bytes + at);
+}
+
 void ur_lane_replay(struct ur_lane *lane, struct ur_result *results, bool *taken, size_t count,
                     struct ur_arena *arena)
 {
@@ -95,6 +106,8 @@ void ur_lane_replay(struct ur_lane *lane, struct ur_result *results, bool *taken
     struct ur_crew_job *jobs = ur_arena_alloc(arena, count * sizeof *jobs);
     size_t job_count = 0;
     for (size_t i = 0; i < count; i++) {
+        if (i && i + 1 < count)
+            prefetch_stack(&results[i + 1].snapshot.stack, &results[i - 1]);
         ur_diagnose(lane->walker, &results[i], &lane->options.walk, arena);
         results[i].hazard = ur_hazard_find(&results[i]);
         taken[i] = ur_filter_takes_verdict(filter, &results[i]);

@@ -76,6 +76,8 @@ static void arrive(struct ur_explorer *explorer, const struct path *path, enum u
         enqueue(explorer, node);
         return;
     }
+    if (explorer->plan.hasty)
+        return;
     const struct ur_arch *arch = explorer->code.arch;
     struct ur_value known_sp = node->state.regs[arch->sp], new_sp = state->regs[arch->sp];
     bool strayed = path->at.calls > node->calls && ur_value_is_near(known_sp, new_sp) &&
@@ -145,9 +147,15 @@ static bool take(struct ur_explorer *explorer, struct path *path, const struct u
     ur_state_run(state, &explorer->code, insn, path->at.point.file_vaddr);
     if (insn->flow == UR_FLOW_NEXT || insn->flow == UR_FLOW_SYSTEM_CALL)
         return true;
+    /* The way to an epilogue leads forward, and what is queued last is followed first. */
+    bool leaps = explorer->plan.hasty && insn->conditional && does_nothing &&
+                 !path->has_alternative && insn->target > path->at.point.file_vaddr &&
+                 ur_range_holds(explorer->plan.function, insn->target);
+    if (leaps)
+        arrive(explorer, path, UR_NODE_BLOCK, ur_point_after(path->at.point, insn), state);
     transfer(explorer, path, insn, state);
     path->has_alternative = false;
-    return insn->conditional;
+    return insn->conditional && !leaps;
 }
 
 static bool starts_block(const struct ur_explorer *explorer, uint64_t file_vaddr)
