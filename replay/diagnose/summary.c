@@ -100,6 +100,7 @@ static void add_cause(struct ur_summary *summary, const struct ur_result *result
                                      .module = keep(summary, module),
                                      .function = keep(summary, function),
                                      .expected = expected,
+                                     .still_used = frame && frame->located,
                                      .example = result->snapshot.index};
         word_example(summary, result, row);
         summary->causes = ur_reserve(summary->causes, &summary->work->cause_capacity,
@@ -303,6 +304,17 @@ static void add_own_warnings(struct ur_summary *summary)
 {
     summary->own_warnings = summary->warning_count;
     UR_TEXT(text);
+    for (size_t i = 0; i < summary->finding_count; i++) {
+        const struct ur_finding *finding = &summary->findings[i];
+        if (finding->cause != UR_CAUSE_FILE_MISMATCH || !finding->rows[0]->still_used)
+            continue;
+        ur_text_cut(&text, 0);
+        ur_text_printf(&text,
+                       "%s looks to be another build, so stacks through it may be wrong even where "
+                       "they are called complete.",
+                       finding->module);
+        ur_summary_warn(summary, text.data);
+    }
     for (enum ur_reason reason = 0; reason < UR_REASON_COUNT; reason++) {
         const struct ur_fault_row *hazard = &summary->hazards[reason];
         if (!hazard->samples)

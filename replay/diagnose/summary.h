@@ -11,6 +11,7 @@ struct ur_cause_row {
     enum ur_cause cause;
     const char *module, *function; /* NULL if unknown */
     bool expected;                 /* nobody can fix it */
+    bool still_used; /* the module is read for other samples, whatever this one shows */
     uint64_t samples, repaired;
     uint64_t in_kernel; /* taken in the kernel, and with no user frame past the first */
     uint64_t example;

@@ -150,9 +150,9 @@ static struct ur_module_state *earlier_alike(struct ur_module_state *state)
 {
     const struct ur_module *module = &state->module;
     UR_TEXT(key);
-    ur_text_printf(&key, "%p %d %d %d %s %s", (const void *)state->file.image, state->asked_machine,
-                   module->status, module->replaced, UR_BUILD_ID_HEX(&module->wanted_build_id),
-                   module->path);
+    ur_text_printf(&key, "%p %d %d %d %d %s %s", (const void *)state->file.image,
+                   state->asked_machine, module->status, module->replaced, module->stand_in,
+                   UR_BUILD_ID_HEX(&module->wanted_build_id), module->path);
     ur_text_bytes(&key, "", 1);
     ur_text_add(&key, module->problem ? module->problem : "");
     struct ur_module_state *earlier = ur_dict_get(&state->set->by_outcome, key.data, key.size);
@@ -217,6 +217,7 @@ static void adopt_image(struct ur_module_state *state, const struct ur_module *g
     }
     module->verified = given->verified;
     module->replaced = given->replaced;
+    module->stand_in = !given->verified;
     module->partial = given->partial;
     module->kept_code_count = given->kept_code_count;
     if (given->kept_code_count)

@@ -67,6 +67,8 @@ struct ur_module {
     /* Unverified, found at the recorded path on the recorded device, yet not the recorded inode.
      * Or found at the path of a file that was deleted before it was recorded. */
     bool replaced;
+    /* Unverified, and not known by its inode to be the recorded file either: a copy, at best. */
+    bool stand_in;
     uint16_t elf_machine;
     uint8_t word_size;
     uint64_t entry;       /* e_entry, with any Thumb bit */

@@ -184,6 +184,9 @@ static bool try_everywhere(struct ur_module_state *state, const struct ur_mappin
         module->replaced = !module->verified && !place->root &&
                            strcmp(place->path, module->path) == 0 &&
                            was_replaced(mapping->file, state->file.image);
+        module->stand_in =
+            !module->verified &&
+            (module->replaced || state->file.image->identity.inode != mapping->file->inode);
         return true;
     }
     return (mapping->kind == UR_MAPPING_VDSO && try_own_vdso(state)) || try_debuginfod(state);

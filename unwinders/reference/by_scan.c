@@ -97,8 +97,9 @@ static enum standing judge(struct ur_walker *walker, const struct ur_position *p
     return onward == ONWARD_HOLDS ? standing : STANDING_NONE;
 }
 
-bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
-                     struct ur_step *step)
+/* Searches the slots below `end`, for a standing of at least `floor`. */
+static bool scan(struct ur_walker *walker, const struct ur_position *position, uint64_t end,
+                 enum standing floor, struct ur_step *step)
 {
     const struct ur_stack *stack = &walker->snapshot->stack;
     const struct ur_arch *arch = walker->arch;
@@ -113,9 +114,8 @@ bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *positio
     walker->thorough = false;
     enum standing best = STANDING_NONE;
     uint64_t chosen = 0;
-    for (uint64_t slot = sp; slot - stack->sp < stack->copied && best != STANDING_CERTAIN;
-         slot += arch->word_size) {
-        enum standing least = best ? STANDING_CERTAIN : STANDING_OUTER;
+    for (uint64_t slot = sp; slot < end && best != STANDING_CERTAIN; slot += arch->word_size) {
+        enum standing least = best ? STANDING_CERTAIN : floor;
         enum standing standing = judge(walker, position, slot, least, step);
         if (standing >= least) {
             best = standing;
@@ -129,4 +129,18 @@ bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *positio
         judge(walker, position, chosen, best, step);
     walker->thorough = thorough;
     return best >= STANDING_POSSIBLE;
+}
+
+bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
+                     struct ur_step *step)
+{
+    const struct ur_stack *stack = &walker->snapshot->stack;
+    return scan(walker, position, stack->sp + stack->copied, STANDING_OUTER, step);
+}
+
+bool ur_scan_for_nearer_caller(struct ur_walker *walker, const struct ur_position *position,
+                               uint64_t slot, struct ur_step *step)
+{
+    return slot - walker->snapshot->stack.sp < walker->snapshot->stack.copied &&
+           scan(walker, position, slot, STANDING_CERTAIN, step);
 }

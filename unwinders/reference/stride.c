@@ -45,6 +45,8 @@ static inline bool stride(struct ur_walker *walker, struct ur_position *position
                                ur_site_key(next.pc - next.place.bias, address & arch->mode_mask));
     } else {
         ur_spot_locate(walker, address, false, &next);
+        if (ur_leaves_stand_in(&position->spot, &next))
+            return false;
     }
     if (!next.site || next.site->is_trampoline)
         return false;

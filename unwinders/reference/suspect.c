@@ -58,6 +58,22 @@ static bool is_skid(const struct ur_walker *walker, const struct ur_position *po
     return event->hardware || (found && !may_be_another_build(&position->spot.place));
 }
 
+bool ur_skips_caller(struct ur_walker *walker, const struct ur_position *position,
+                     struct ur_step *step, struct ur_halt *halt)
+{
+    if (!ur_leaves_stand_in(&position->spot, &step->next) || step->method != UR_METHOD_CFI)
+        return false;
+    ur_check_by_name(position, step);
+    struct ur_step nearer;
+    if (step->link == UR_LINK_CERTAIN ||
+        !ur_scan_for_nearer_caller(walker, position, step->move.pc.address, &nearer))
+        return false;
+    halt->address = step->move.pc.address;
+    halt->better_address = nearer.move.pc.address;
+    blame_file(halt, UR_MISFIT_FRAME_SIZE);
+    return true;
+}
+
 bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *position,
                      const struct ur_step *step, struct ur_halt *halt)
 {

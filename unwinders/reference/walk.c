@@ -70,7 +70,8 @@ static void follow_tables(struct ur_walker *walker, struct ur_position *position
 {
     for (;;) {
         ur_stride(walker, position);
-        if (!ur_step_by_table(walker, position, step, halt))
+        if (!ur_step_by_table(walker, position, step, halt) ||
+            ur_skips_caller(walker, position, step, halt))
             break;
         if (position->depth + 1 == UR_MAX_WALK) {
             halt->kind = UR_HALT_NO_PROGRESS;

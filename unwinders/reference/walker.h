@@ -140,8 +140,21 @@ bool ur_step_by_frame_pointer(struct ur_walker *walker, const struct ur_position
 /* by_scan.c */
 bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
                      struct ur_step *step);
+/* Only for one whose call names the function, below `slot`. */
+bool ur_scan_for_nearer_caller(struct ur_walker *walker, const struct ur_position *position,
+                               uint64_t slot, struct ur_step *step);
 
-/* suspect.c. Decides who is to blame for an UR_HALT_OVERWRITTEN. Returns whether the step's frame
+/* Whether the step leaves a file that may be another build. */
+static inline bool ur_leaves_stand_in(const struct ur_spot *from, const struct ur_spot *to)
+{
+    return from->site && from->place.module->stand_in && from->place.module != to->place.module;
+}
+
+/* suspect.c. Whether a step that passed its checks has leapt over the true caller, as the table of
+ * another build can. If so, sets the halt. */
+bool ur_skips_caller(struct ur_walker *walker, const struct ur_position *position,
+                     struct ur_step *step, struct ur_halt *halt);
+/* Decides who is to blame for an UR_HALT_OVERWRITTEN. Returns whether the step's frame
  * is real all the same, and the halt belongs to it. */
 bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *position,
                      const struct ur_step *step, struct ur_halt *halt);
