@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define UR_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
@@ -28,6 +29,15 @@ bool ur_fail(struct ur_error *error, enum ur_error_code code, const char *format
 struct ur_warner {
     void (*warn)(void *context, const char *message);
     void *context;
+    /* May be NULL. Told now and then how far a long task is; `total` is 0 if it is not known. */
+    void (*progress)(const char *what, uint64_t done, uint64_t total);
 };
+
+static inline void ur_tell_progress(const struct ur_warner *warner, const char *what, uint64_t done,
+                                    uint64_t total)
+{
+    if (warner && warner->progress)
+        warner->progress(what, done, total);
+}
 
 void ur_warn(const struct ur_warner *warner, const char *format, ...) UR_PRINTF(2);

@@ -43,7 +43,7 @@ static void warn(void *context, const char *message)
     ur_console_say("warning: %s", message);
 }
 
-const struct ur_warner ur_console_warner = {.warn = warn};
+const struct ur_warner ur_console_warner = {.warn = warn, .progress = ur_console_progress};
 
 static bool is_capable_terminal(int fd)
 {
@@ -70,7 +70,7 @@ static void erase_on_interrupt(void)
         sigaction(SIGINT, &action, NULL);
 }
 
-void ur_console_progress(uint64_t done, uint64_t total)
+void ur_console_progress(const char *what, uint64_t done, uint64_t total)
 {
     static int64_t next_ms;
     struct timespec time;
@@ -78,11 +78,14 @@ void ur_console_progress(uint64_t done, uint64_t total)
     int64_t now_ms = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
     if (!next_ms)
         next_ms = is_capable_terminal(STDERR_FILENO) ? now_ms + QUIET_MS : INT64_MAX;
-    if (now_ms < next_ms || !total)
+    if (now_ms < next_ms)
         return;
     next_ms = now_ms + REDRAW_MS;
     erase_on_interrupt();
     shows_progress = true;
-    fprintf(stderr, "\rreplaying: %s of %s samples (%u%%)\033[K", UR_GROUPED(done),
-            UR_GROUPED(total), (unsigned)(100 * done / total));
+    if (total)
+        fprintf(stderr, "\r%s of %s %s (%u%%)\033[K", UR_GROUPED(done), UR_GROUPED(total), what,
+                (unsigned)(100 * done / total));
+    else
+        fprintf(stderr, "\r%s %s\033[K", UR_GROUPED(done), what);
 }

@@ -11,7 +11,7 @@ void ur_console_say(const char *format, ...) UR_PRINTF(1);
 extern const struct ur_warner ur_console_warner;
 
 /* Shows nothing unless standard error is a terminal, and the run has taken a while. */
-void ur_console_progress(uint64_t done, uint64_t total);
+void ur_console_progress(const char *what, uint64_t done, uint64_t total);
 void ur_console_end_progress(void);
 
 bool ur_console_wants_colour(int fd);

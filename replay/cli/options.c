@@ -210,7 +210,13 @@ static const struct option *find_option(const char *name, enum ur_command comman
 static bool take_option(struct ur_options *options, char ***next, struct ur_error *error)
 {
     char *value = *(*next)++;
-    const struct option *option = find_option(strsep(&value, "="), options->command, error);
+    /* A short option's value may follow it at once, as in -j4. */
+    const char short_name[] = {value[0], value[1], '\0'};
+    bool is_joined = value[1] != '-' && value[2] && value[2] != '=';
+    const char *name = is_joined ? short_name : strsep(&value, "=");
+    if (is_joined)
+        value += 2;
+    const struct option *option = find_option(name, options->command, error);
     if (!option)
         return false;
     if (option->kind > JSON) {

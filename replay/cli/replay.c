@@ -55,12 +55,6 @@ static void warn(void *context, const char *message)
     pthread_mutex_unlock(&run->warnings_lock);
 }
 
-static void show_progress(void *context, uint64_t done)
-{
-    const struct run *run = context;
-    ur_console_progress(done, run->input.source->info.sample_count);
-}
-
 static bool has_gates(const struct ur_options *options)
 {
     return options->gates.has_min_complete || options->gates.forbidden_count || options->baseline;
@@ -111,7 +105,7 @@ static bool prepare(struct run *run, struct ur_error *error)
         return false;
     if (options->baseline && !(run->baseline = ur_baseline_load(options->baseline, error)))
         return false;
-    run->warner = (struct ur_warner){warn, run};
+    run->warner = (struct ur_warner){warn, run, ur_console_progress};
     if (!ur_output_init(&run->output, options->output, options->force, options->file, error) ||
         !ur_input_init(&run->input, options->file, &options->lookup, &run->warner, error) ||
         !ur_options_check_samples(options, &run->input.source->info, error))
@@ -123,7 +117,6 @@ static bool prepare(struct run *run, struct ur_error *error)
         .jobs = options->jobs,
     };
     run->session = ur_session_create(&run->input, &session);
-    ur_session_on_progress(run->session, show_progress, run);
     return true;
 }
 

@@ -6,6 +6,8 @@
 #include "unwinders/code/directives.h"
 
 /* Why the stack ends where it does. */
+void ur_explain_cause(const struct ur_result *result, struct ur_text *text);
+/* The same, and how that looks in other tools. */
 void ur_explain_verdict(const struct ur_result *result, struct ur_text *text);
 /* How the frames past that were found. Adds nothing if there are none. */
 void ur_explain_repair(const struct ur_result *result, struct ur_text *text);

@@ -90,7 +90,8 @@ static void explain_not_recorded(const struct ur_result *result, struct ur_text 
         [UR_CALL_GRAPH_NONE] = "no call graph at all.",
         [UR_CALL_GRAPH_FP] = "the kernel's frame-pointer chain, which stops or skips callers "
                              "wherever code keeps no frame pointer.",
-        [UR_CALL_GRAPH_LBR] = "the CPU's LBR call stack, which holds at most 32 calls.",
+        [UR_CALL_GRAPH_LBR] = "the CPU's LBR call stack, which holds at most 32 calls. Where a "
+                              "file is missing, a frame has the address of its call.",
     };
     const struct ur_event *event = result->snapshot.event;
     ur_text_printf(text, "%s recorded no user registers and stack, but %s", event->name,
@@ -260,7 +261,7 @@ static void explain_register(const struct ur_result *result, struct ur_text *tex
                    reg_name(result, reg));
 }
 
-static void explain_cause(const struct ur_result *result, struct ur_text *text)
+static void explain_stop(const struct ur_result *result, struct ur_text *text)
 {
     const char *arch = result->snapshot.arch_name;
     switch (result->verdict.cause) {
@@ -326,11 +327,9 @@ static void explain_cause(const struct ur_result *result, struct ur_text *text)
     }
 }
 
-void ur_explain_verdict(const struct ur_result *result, struct ur_text *text)
+void ur_explain_cause(const struct ur_result *result, struct ur_text *text)
 {
-    explain_cause(result, text);
-    if (ur_result_stops_at_kernel(result) && result->walked)
-        ur_text_add(text, " That is why this stack seems to end at the kernel boundary.");
+    explain_stop(result, text);
     enum ur_cause cause = result->verdict.cause;
     const struct ur_frame *frame = ur_result_culprit(result);
     bool misfits = cause == UR_CAUSE_FILE_MISMATCH || cause == UR_CAUSE_STACK_CORRUPT ||
@@ -340,6 +339,13 @@ void ur_explain_verdict(const struct ur_result *result, struct ur_text *text)
     if (misfits && frame->module->status == UR_MODULE_FOUND && !frame->module->verified)
         ur_text_add(text, " The recording has no build-id for the file, so it may be another "
                           "build; perf record --buildid-mmap would settle that.");
+}
+
+void ur_explain_verdict(const struct ur_result *result, struct ur_text *text)
+{
+    ur_explain_cause(result, text);
+    if (ur_result_stops_at_kernel(result) && result->walk.count)
+        ur_text_add(text, " That is why this stack seems to end at the kernel boundary.");
 }
 
 void ur_explain_repair(const struct ur_result *result, struct ur_text *text)

@@ -75,7 +75,7 @@ static void word_example(struct ur_summary *summary, const struct ur_result *res
     ur_explain_fix(result, &text);
     row->fix = keep(summary, text.data);
     ur_text_cut(&text, 0);
-    ur_explain_verdict(result, &text);
+    ur_explain_cause(result, &text);
     UR_CLEANUP(ur_arena_deinit) struct ur_arena arena = {0};
     struct ur_mending mending;
     if (row->cause == UR_CAUSE_BAD_CFI && result->walk.halt.table != UR_TABLE_EXIDX &&
@@ -304,6 +304,14 @@ static void add_own_warnings(struct ur_summary *summary)
 {
     summary->own_warnings = summary->warning_count;
     UR_TEXT(text);
+    const struct ur_source_info *source = summary->source;
+    if (source->lost_records || source->lost_samples) {
+        ur_text_printf(&text,
+                       "perf lost %s records while recording, and mappings may be among them. A "
+                       "larger buffer helps: perf record -m 1024",
+                       UR_GROUPED(UR_MAX(source->lost_records, source->lost_samples)));
+        ur_summary_warn(summary, text.data);
+    }
     for (size_t i = 0; i < summary->finding_count; i++) {
         const struct ur_finding *finding = &summary->findings[i];
         if (finding->cause != UR_CAUSE_FILE_MISMATCH || !finding->rows[0]->still_used)

@@ -55,6 +55,7 @@ static bool spill_surveyed(struct scan *scan)
     if (!ur_spill_add(scan->spill, scan->buffer, scan->surveyed, scan->packed_size,
                       &scan->reader->limits, scan->survey.error))
         return false;
+    ur_tell_progress(scan->reader->warner, "bytes unpacked", scan->spill->size, 0);
     scan->filled -= scan->surveyed;
     memmove(scan->buffer, scan->buffer + scan->surveyed, scan->filled);
     scan->surveyed = 0;

@@ -179,6 +179,7 @@ static bool flush(const struct job *job)
         return ur_fail(job->error, UR_ERROR_INPUT,
                        "%s: holds more zeros in a row than the limit of %s", job->name,
                        UR_GROUPED(job->limits->zeros));
+    ur_tell_progress(job->warner, "bytes read", job->spill->size, 0);
     return ur_spill_add(job->spill, flow->out, size, packed_size(flow), job->limits, job->error);
 }
 

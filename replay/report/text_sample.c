@@ -71,21 +71,37 @@ static void print_verdict(struct ur_report *page, const struct ur_result *result
     ur_page_note(page, 0, verdict->repaired ? "REPAIRED" : "REPAIR", text.data);
 }
 
-static void print_ruling(struct ur_report *page, const struct ur_result *result,
-                         const struct ur_ruling *ruling)
+static void word_ruling(const struct ur_result *result, const struct ur_ruling *ruling,
+                        struct ur_text *text)
 {
     const struct ur_testimony *testimony = &ruling->testimony;
-    UR_TEXT(text);
-    if (testimony->status == UR_BACKEND_UNAVAILABLE) {
-        ur_text_printf(&text, "unavailable: %s", testimony->native ? testimony->native : "");
-    } else if (ur_ruling_has_stop(ruling)) {
-        if (ruling->reason)
-            ur_text_printf(&text, "%s: ", ur_reason_name(ruling->reason));
-        ur_explain_ruling(result, ruling, &text);
-        if (testimony->native)
-            ur_text_printf(&text, " (%s)", testimony->native);
+    if (testimony->status == UR_BACKEND_UNAVAILABLE)
+        ur_text_printf(text, "unavailable: %s", testimony->native ? testimony->native : "");
+    if (!ur_ruling_has_stop(ruling))
+        return;
+    if (ruling->reason)
+        ur_text_printf(text, "%s: ", ur_reason_name(ruling->reason));
+    ur_explain_ruling(result, ruling, text);
+}
+
+static void print_rulings(struct ur_report *page, const struct ur_result *result)
+{
+    UR_TEXT(before);
+    for (size_t i = 0; i < result->ruling_count; i++) {
+        const struct ur_ruling *ruling = &result->rulings[i];
+        UR_TEXT(text);
+        word_ruling(result, ruling, &text);
+        bool repeats = text.size && strcmp(text.data, ur_text_string(&before)) == 0;
+        ur_text_cut(&before, 0);
+        ur_text_add(&before, ur_text_string(&text));
+        if (repeats) {
+            ur_text_cut(&text, 0);
+            ur_text_add(&text, "the same.");
+        }
+        if (ur_ruling_has_stop(ruling) && ruling->testimony.native)
+            ur_text_printf(&text, " (%s)", ruling->testimony.native);
+        ur_page_note(page, 0, ruling->backend->name, text.data);
     }
-    ur_page_note(page, 0, ruling->backend->name, text.data);
 }
 
 static void print_mending(struct ur_report *page, const struct ur_result *result)
@@ -128,8 +144,7 @@ static void print_notes(struct ur_report *page, const struct ur_result *result)
     UR_TEXT(text);
     ur_explain_difference(result, &text);
     ur_page_note(page, 0, "DIFFER", text.data);
-    for (size_t i = 0; i < result->ruling_count; i++)
-        print_ruling(page, result, &result->rulings[i]);
+    print_rulings(page, result);
     ur_text_cut(&text, 0);
     ur_explain_fix(result, &text);
     ur_page_note(page, 0, "FIX", text.data);

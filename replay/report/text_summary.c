@@ -276,6 +276,12 @@ static void print_expected(struct ur_report *page, const struct ur_summary *summ
         ur_page_end_line(page);
 }
 
+static bool is_same_story(const struct ur_fault_row *one, const struct ur_fault_row *other)
+{
+    return one->samples == other->samples && one->misleading == other->misleading &&
+           strcmp(one->why, other->why) == 0;
+}
+
 static void print_faults(struct ur_report *page, const struct ur_summary *summary)
 {
     if (!summary->fault_count)
@@ -291,10 +297,12 @@ static void print_faults(struct ur_report *page, const struct ur_summary *summar
         /* A fault that costs under one stack in a hundred needs no more than its line. */
         if (!page->all && row->samples * 100 < summary->samples)
             continue;
+        if (i + 1 < summary->fault_count && is_same_story(row, summary->faults[i + 1]))
+            continue;
         ur_text_cut(&text, 0);
         ur_text_add(&text, row->why);
         if (row->misleading)
-            ur_text_printf(&text, " %s of these stacks hold frames that are not ours.",
+            ur_text_printf(&text, " In %s of these stacks it has frames that we do not.",
                            UR_GROUPED(row->misleading));
         ur_page_note(page, DETAIL_AT, "WHY", text.data);
         ur_page_note(page, DETAIL_AT, "FIX", ur_reason_remedy(row->reason));

@@ -5,7 +5,7 @@
 bool ur_input_init(struct ur_input *input, const char *path, const struct ur_lookup *lookup,
                    const struct ur_warner *warner, struct ur_error *error)
 {
-    *input = (struct ur_input){.path = path, .lookup = *lookup};
+    *input = (struct ur_input){.path = path, .lookup = *lookup, .warner = warner};
     input->source = ur_recording_open(path, warner, error);
     if (!input->source)
         return false;

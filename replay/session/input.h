@@ -7,6 +7,7 @@
 struct ur_input {
     const char *path;
     struct ur_lookup lookup;
+    const struct ur_warner *warner; /* may be NULL */
     struct ur_source *source;
     struct ur_modules *modules;
 };

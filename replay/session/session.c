@@ -21,10 +21,8 @@ struct ur_session {
     struct ur_session_options options;
     struct ur_filter no_filter;
     struct ur_setting setting;
-    void (*tell)(void *context, uint64_t done);
-    void *tell_context;
-
     struct ur_perf_witness *perf; /* NULL unless it was asked for */
+
     uint64_t next_sample;
     enum ur_next input_state;
     struct ur_error input_error;
@@ -68,13 +66,6 @@ struct ur_session *ur_session_create(struct ur_input *input,
     pthread_cond_init(&session->work_came, NULL);
     pthread_cond_init(&session->work_done, NULL);
     return session;
-}
-
-void ur_session_on_progress(struct ur_session *session, void (*tell)(void *context, uint64_t done),
-                            void *context)
-{
-    session->tell = tell;
-    session->tell_context = context;
 }
 
 static void empty_batch(struct batch *batch)
@@ -235,8 +226,8 @@ static void await_batch(struct ur_session *session, const struct batch *batch)
             work_once(session, session->own_lane);
     }
     pthread_mutex_unlock(&session->lock);
-    if (session->tell)
-        session->tell(session->tell_context, batch->results[0].snapshot.index);
+    ur_tell_progress(session->input->warner, "samples replayed", batch->results[0].snapshot.index,
+                     session->setting.source->sample_count);
 }
 
 enum ur_next ur_session_next(struct ur_session *session, const struct ur_result **result,

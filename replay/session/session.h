@@ -27,7 +27,3 @@ void ur_session_destroy(struct ur_session *session);
 /* The result lasts until the next call. */
 enum ur_next ur_session_next(struct ur_session *session, const struct ur_result **result,
                              struct ur_error *error);
-
-/* If set, it is told now and then how many samples have been passed. */
-void ur_session_on_progress(struct ur_session *session, void (*tell)(void *context, uint64_t done),
-                            void *context);

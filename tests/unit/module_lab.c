@@ -40,8 +40,8 @@ static void keep_warning(void *warnings, const char *message)
 struct ur_modules *lab_modules(void)
 {
     if (!lab.modules)
-        lab.modules =
-            ur_modules_create(&lab.lookup, &(struct ur_warner){keep_warning, &lab.warnings});
+        lab.modules = ur_modules_create(
+            &lab.lookup, &(struct ur_warner){.warn = keep_warning, .context = &lab.warnings});
     return lab.modules;
 }
 

@@ -38,7 +38,7 @@ static inline void lab_warn(void *warnings, const char *message)
 
 static inline bool lab_open_path(struct lab *lab, const char *path)
 {
-    lab->warner = (struct ur_warner){lab_warn, &lab->warnings};
+    lab->warner = (struct ur_warner){.warn = lab_warn, .context = &lab->warnings};
     lab->source = ur_recording_open_within(
         path, lab->limits ? lab->limits : &ur_perf_default_limits, &lab->warner, &lab->error);
     return lab->source != NULL;
