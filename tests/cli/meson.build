@@ -1,6 +1,8 @@
 # A test named NAME is test_NAME.py.
 cli_tests = [
   'demo',
+  'html',
+  'stacks',
   'reference',
 ]
 
