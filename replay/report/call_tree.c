@@ -10,7 +10,7 @@ void ur_call_tree_deinit(struct ur_call_tree *tree)
 
 static uint32_t traits(const struct ur_branch_key *key)
 {
-    return (uint32_t)key->kind << 9 | (uint32_t)key->guessed << 8 | key->mended;
+    return (uint32_t)key->kind << 1 | (uint32_t)key->guessed;
 }
 
 static bool has_key(const struct ur_branch *branch, const struct ur_branch_key *key)
@@ -58,8 +58,14 @@ static void descend(struct descent *descent, struct ur_branch_key key)
     descent->at->samples++;
 }
 
+static void count_repair(struct ur_branch *branch, uint8_t cause, uint64_t weight)
+{
+    branch->mended = !branch->mended || branch->mended == cause ? cause : (uint8_t)UR_CAUSE_COUNT;
+    branch->mended_weight = saturating_sum(branch->mended_weight, weight);
+}
+
 struct ur_branch *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_named_stack *stack,
-                                   uint64_t sample, enum ur_cause repaired)
+                                   uint64_t sample)
 {
     struct descent descent = {tree, &tree->root, stack->weight, sample};
     descend(&descent, (struct ur_branch_key){.name = stack->event, .kind = UR_BRANCH_EVENT});
@@ -72,8 +78,9 @@ struct ur_branch *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_na
                               .name = frame->site.label,
                               .kind = frame->in_kernel ? UR_BRANCH_KERNEL : UR_BRANCH_USER,
                               .guessed = frame->guessed,
-                              .mended = (uint8_t)(frame->mended ? repaired : UR_CAUSE_COMPLETE),
                           });
+        if (frame->mended)
+            count_repair(descent.at, frame->mended, stack->weight);
     }
     descent.at->own_weight = saturating_sum(descent.at->own_weight, stack->weight);
     return descent.at;

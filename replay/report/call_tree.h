@@ -19,7 +19,6 @@ struct ur_branch_key {
     const struct ur_name *name;
     uint8_t kind; /* enum ur_branch_kind */
     bool guessed;
-    uint8_t mended; /* the enum ur_cause that was repaired here, or UR_CAUSE_COMPLETE */
 };
 
 struct ur_branch {
@@ -29,6 +28,8 @@ struct ur_branch {
     struct ur_branch *recent; /* the child that was last gone through */
     uint64_t own_weight;      /* of the stacks that end here */
     uint64_t weight, samples;
+    uint64_t mended_weight; /* of the stacks that were repaired from here on */
+    uint8_t mended;         /* their enum ur_cause; UR_CAUSE_COUNT if they have several */
     uint64_t example; /* a sample that goes through it: the first, unless its owner picks another */
     bool picked;      /* for the owner's use */
 };
@@ -42,10 +43,9 @@ struct ur_call_tree {
 };
 
 void ur_call_tree_deinit(struct ur_call_tree *tree);
-/* Returns the innermost branch. `repaired` is the cause to set mended frames apart by, or
- * UR_CAUSE_COMPLETE to merge them with the others. */
+/* Returns the innermost branch. */
 struct ur_branch *ur_call_tree_add(struct ur_call_tree *tree, const struct ur_named_stack *stack,
-                                   uint64_t sample, enum ur_cause repaired);
+                                   uint64_t sample);
 /* Puts siblings in order of name. */
 void ur_call_tree_sort(struct ur_call_tree *tree);
 /* The branch after this one, parents before their children; NULL after the last. */

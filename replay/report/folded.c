@@ -16,7 +16,7 @@ static void add(struct ur_report *report, const struct ur_result *result)
         report->state = ur_alloc(1, sizeof(struct folded));
     struct folded *folded = report->state;
     struct ur_named_stack stack = ur_namer_stack(&folded->namer, result, report->backend_stacks);
-    ur_call_tree_add(&folded->tree, &stack, result->snapshot.index, UR_CAUSE_COMPLETE);
+    ur_call_tree_add(&folded->tree, &stack, result->snapshot.index);
 }
 
 /* The format has no escapes: a semicolon parts frames, and a number after a space is a weight. */

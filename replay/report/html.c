@@ -35,8 +35,7 @@ static void add(struct ur_report *report, const struct ur_result *result)
 {
     struct html *html = state_of(report);
     struct ur_named_stack stack = ur_namer_stack(&html->namer, result, false);
-    struct ur_branch *leaf =
-        ur_call_tree_add(&html->tree, &stack, result->snapshot.index, result->verdict.cause);
+    struct ur_branch *leaf = ur_call_tree_add(&html->tree, &stack, result->snapshot.index);
     ur_examples_offer(&html->examples, report, result, leaf);
 }
 

@@ -91,6 +91,7 @@ void ur_html_summary(struct ur_text *out, const struct ur_summary *summary)
     put_cause_names(out);
     ur_json_dump_sizes(out, &summary->dump);
     ur_json_bool(out, "dump_sizes_rough", summary->dump.unlearnt != 0);
+    ur_json_number(out, "shallower", summary->dump.advised ? summary->dump.shallower : 0);
 
     ur_json_number(out, "finding_count", summary->finding_count);
     ur_json_open(out, "findings", '[');

@@ -184,8 +184,8 @@ static void push_our_frames(struct ur_namer *namer, const struct ur_result *resu
         if (!result->walked)
             continue;
         pushed->guessed = has_caller && !frame[1].trusted && (frame->trusted || is_guess(way_out));
-        pushed->mended = result->verdict.repaired && (i == result->walk.halt.frame ||
-                                                      pushed->guessed || way_out == UR_METHOD_CODE);
+        if (result->verdict.repaired && i == result->walk.halt.frame)
+            pushed->mended = (uint8_t)result->verdict.cause;
     }
 }
 

@@ -28,7 +28,8 @@ struct ur_stack_frame {
     bool in_kernel;
     bool after_call; /* an unwinder found it, and it is a return address */
     bool guessed;    /* the step to its caller is a guess */
-    bool mended;     /* that step is part of a repair that made the stack whole */
+    /* The enum ur_cause that ended the tables here, if the stack was repaired; else complete. */
+    uint8_t mended;
 };
 
 struct ur_named_stack {

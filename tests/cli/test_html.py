@@ -66,7 +66,8 @@ def test_broken_and_repaired_stacks_stand_out_without_colour(view):
     page = view(*DEMO)
     assert shares(page)["stack-truncated (broken)"] == pytest.approx(32 / 131, abs=0.002)
     assert shares(page)["checksum (repaired: no-cfi)"] == pytest.approx(24 / 131, abs=0.002)
-    patterns = dict(page.each(BOXES, "[e.ariaLabel, getComputedStyle(e).backgroundImage]"))
+    pattern = "getComputedStyle(e.firstElementChild ?? e).backgroundImage"
+    patterns = dict(page.each(BOXES, f"[e.ariaLabel, {pattern}]"))
     assert patterns["main"] == "none"
     assert "linear" in patterns["blur"] and "radial" in patterns["checksum (repaired: no-cfi)"]
 
@@ -99,6 +100,13 @@ def test_search_counts_each_stack_once(here, view):
     assert page.text("#matches") == f"{found / len(samples):.1%} matched"
     page.press("[")
     assert page.text("#matches") == "no match"
+
+
+def test_search_finds_causes(view):
+    page = view(*DEMO)
+    page.press("/", *"no-cfi")
+    assert page.each("#flame .match", "e.ariaLabel") == ["checksum (repaired: no-cfi)"]
+    assert page.text("#matches") == f"{24 / 131:.1%} matched"
 
 
 def test_the_keyboard_moves_and_zooms(view):

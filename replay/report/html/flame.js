@@ -23,14 +23,15 @@ const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1
 function readCalls(data) {
   const events = [];
   const path = [];
-  for (const [depth, number, kind, guessed, mended, weight, samples, example] of data.calls) {
+  for (const fields of data.calls) {
+    const [depth, number, kind, guessed, mended, mendedWeight, weight, samples, example] = fields;
     const parent = path[depth - 1];
     const name = data.names[number];
     const call = {
-      name, kind, guessed, weight, samples, example, parent, depth,
+      name, kind, guessed, mendedWeight, weight, samples, example, parent, depth,
       children: [],
       broken: kind === BROKEN ? name.slice(1, -1) : parent?.broken,
-      mended: mended ? data.causes[mended].name : undefined,
+      mended: mended ? (data.causes[mended]?.name ?? 'several causes') : undefined,
     };
     (parent ? parent.children : events).push(call);
     path[depth] = call;
@@ -47,7 +48,10 @@ function descendants(call) {
 
 function caption(call) {
   if (call.kind === BROKEN) return `${call.broken} (broken)`;
-  return `${call.guessed ? '? ' : ''}${call.name}${call.mended ? ` (repaired: ${call.mended})` : ''}`;
+  const name = `${call.guessed ? '? ' : ''}${call.name}`;
+  if (!call.mended) return name;
+  const part = call.mendedWeight < call.weight ? `${percent(call.mendedWeight, call.weight)} ` : '';
+  return `${name} (${part}repaired: ${call.mended})`;
 }
 
 function userHue(name) {
@@ -95,10 +99,11 @@ class Flame {
   search(words) {
     const wanted = words.toLowerCase();
     for (const call of descendants(this.root).reverse()) {
-      call.matches = wanted !== '' && caption(call).toLowerCase().includes(wanted);
-      call.matched = call.matches
-        ? call.weight
-        : call.children.reduce((sum, child) => sum + child.matched, 0);
+      const has = (text) => wanted !== '' && text.toLowerCase().includes(wanted);
+      const repaired = has(call.mended ?? '') ? call.mendedWeight : 0;
+      call.matches = has(call.name) || repaired > 0;
+      const inside = call.children.reduce((sum, child) => sum + child.matched, 0);
+      call.matched = has(call.name) ? call.weight : Math.min(call.weight, repaired + inside);
     }
     this.draw();
     return this.root.matched;
@@ -128,10 +133,16 @@ class Flame {
     this.focus(choices.find((choice) => this.boxes.has(choice)) ?? call);
   }
 
+  repairedPart(call) {
+    const part = element('span', 'repaired');
+    part.style.width = `${(100 * call.mendedWeight) / call.weight}%`;
+    part.style.setProperty('--hue', this.listener.hue(call.mended));
+    return part;
+  }
+
   addBox(call, row, left, width, pixels) {
-    const cause = call.broken ?? call.mended;
     const plain = call.kind === USER ? 'user' : call.kind === KERNEL ? 'kernel' : 'root';
-    const box = element('button', call.broken ? 'broken' : call.mended ? 'repaired' : plain);
+    const box = element('button', call.broken ? 'broken' : plain);
     if (pixels > 28) box.append(caption(call));
     box.setAttribute('aria-label', caption(call));
     box.tabIndex = call === this.top ? 0 : -1;
@@ -140,7 +151,8 @@ class Flame {
     box.classList.toggle('zoomed', call === this.top);
     box.classList.toggle('caller', call.depth < this.top.depth);
     box.style.cssText = `top:${row * ROW_HEIGHT}px;left:${left * 100}%;width:${width * 100}%`;
-    if (cause) box.style.setProperty('--hue', this.listener.hue(cause));
+    if (call.mended) box.append(this.repairedPart(call));
+    if (call.broken) box.style.setProperty('--hue', this.listener.hue(call.broken));
     else if (call.kind === USER) box.style.setProperty('--hue', userHue(call.name));
     this.boxes.set(call, box);
     this.calls.set(box, call);

@@ -4,12 +4,24 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId('data').textContent);
 const baseName = (path) => path.slice(path.lastIndexOf('/') + 1);
+const RECORD_AGAIN = `perf record --call-graph dwarf,${data.advised_dump_size}`;
 const meaning = (cause) => data.causes.find(({ name }) => name === cause).meaning;
 
+const isMostlyRepaired = ({ samples, repaired }) => 2 * repaired > samples;
+
 // Far from the blue of user frames and the green of the kernel's. Larger causes choose first.
-const HUES = [2, 38, 285, 72, 325, 20, 258, 105];
-const rankedCauses = [...new Set(data.findings.map(({ cause }) => cause))];
-const hue = (cause) => HUES.at(rankedCauses.indexOf(cause) % HUES.length);
+function chooseHues() {
+  const free = { repaired: [42, 275, 75, 105], broken: [2, 325, 20, 300] };
+  const chosen = new Map();
+  for (const finding of data.findings) {
+    const queue = isMostlyRepaired(finding) ? free.repaired : free.broken;
+    if (chosen.has(finding.cause)) continue;
+    chosen.set(finding.cause, queue[0]);
+    queue.push(queue.shift());
+  }
+  return (cause) => chosen.get(cause) ?? 42;
+}
+const hue = chooseHues();
 
 // Examples
 
@@ -59,7 +71,8 @@ function exampleLink(explain, ...children) {
 // The summary
 
 function addTotal(label, style, count) {
-  const share = element('dd', style, percent(count, data.samples), element('small', '', grouped(count)));
+  const share = element('dd', style, percent(count, data.samples));
+  share.append(element('small', '', grouped(count)));
   byId('totals').append(element('div', '', element('dt', '', label), share));
 }
 
@@ -92,6 +105,12 @@ function drawWarnings() {
   byId('warnings').hidden = !lines.length;
 }
 
+// A browser would break a line after an option's hyphen.
+function advice(text) {
+  const pieces = text?.split(/(?<= )(-[\w-]+)/);
+  return pieces?.map((piece, i) => element('span', i % 2 ? 'option' : '', piece));
+}
+
 function addEntry(section, { title, samples, about, notes, explain }) {
   const share = element('span', 'share', percent(samples, data.samples));
   const list = element('dl');
@@ -111,7 +130,8 @@ function explainPlace(finding, place, ...fallbacks) {
 
 function placeLinks(finding) {
   const links = finding.places.map((place) => {
-    const name = place.function ?? `unnamed code${place.module ? ` in ${baseName(place.module)}` : ''}`;
+    const unnamed = place.module ? `unnamed code in ${baseName(place.module)}` : 'unnamed code';
+    const name = place.function ?? unnamed;
     return exampleLink(() => explainPlace(finding, place), `${name} (${grouped(place.samples)})`);
   });
   const more = finding.place_count - links.length;
@@ -120,8 +140,9 @@ function placeLinks(finding) {
 
 function findingEntry(finding) {
   const { cause, module, samples, repaired } = finding;
-  const swatch = element('i', 2 * repaired > samples ? 'repaired' : 'broken');
+  const swatch = element('i', isMostlyRepaired(finding) ? 'repaired' : 'broken');
   swatch.style.setProperty('--hue', hue(cause));
+  const fit = cause === 'stack-too-deep' ? data.shallower : 0;
   const mended = repaired === samples ? ', all repaired' : `, ${grouped(repaired)} repaired`;
   return {
     title: [swatch, module ? `${cause} in ${baseName(module)}` : cause],
@@ -130,7 +151,9 @@ function findingEntry(finding) {
     notes: {
       Why: finding.why,
       Where: finding.place_count > 1 && placeLinks(finding),
-      Fix: finding.fix,
+      But: fit && advice('whole stacks show that the top of the mapping is unused, so about ' +
+        `${grouped(fit)} of these do fit: ${RECORD_AGAIN}`),
+      Fix: fit < samples && advice(finding.fix),
     },
     explain: () =>
       explainPlace(finding, finding.places[0], (example) => !module || example.module === module),
@@ -144,7 +167,7 @@ function faultEntry(fault) {
     title: [title],
     samples: fault.samples,
     about: `: ${fault.meaning}`,
-    notes: { Why: fault.why, Fix: fault.fix },
+    notes: { Why: fault.why, Fix: advice(fault.fix) },
     explain: () => showExample(`${title}: ${fault.meaning}`, example, fault.example),
   };
 }
@@ -159,7 +182,7 @@ function drawFindings() {
   for (const [section, entries] of Object.entries(sections))
     for (const entry of entries) addEntry(section, entry);
   const more = data.finding_count - data.findings.length;
-  const nothing = data.samples ? 'Nothing in this recording needs fixing.' : 'There are no samples.';
+  const nothing = data.samples ? 'There is nothing to fix.' : 'There are no samples.';
   if (more || !sections.causes.length)
     byId('causes').append(
       element('p', 'entry quiet', more ? `${counted(more, 'smaller cause')}: see --all` : nothing));
@@ -191,7 +214,7 @@ function drawDumpSizes() {
     `${i ? '~' : ''}${Math.round((100 * complete) / data.samples)}%`);
   const spoken = choices.map(({ size }, i) => `${size} bytes: ${shares[i]} complete`).join(', ');
   const chart = shape('svg', { viewBox: `0 0 ${width} 150`, role: 'img', 'aria-label': spoken },
-    ...[top, bottom].map((y) => shape('line', { x1: margin, x2: width - margin, y1: y, y2: y })),
+    shape('line', { x1: margin, x2: width - margin, y1: bottom, y2: bottom }),
     shape('polygon', { points: [[margin, bottom], ...points, [points.at(-1)[0], bottom]] }),
     shape('polyline', { points }));
   choices.forEach(({ size, file_size: bytes }, i) => {
@@ -203,11 +226,10 @@ function drawDumpSizes() {
       shape('text', { x, y: bottom + 17, class: style }, size),
       shape('text', { x, y: bottom + 32, class: 'quiet' }, fileSize(bytes)));
   });
-  const rough = data.dump_sizes_rough ? ' A rough estimate: no whole stack shows where these end.' : '';
-  const legend = `Complete stacks and file size, by the dump's size in bytes.${rough}`;
+  let legend = "Complete stacks and file size, by the dump's size in bytes.";
+  if (data.dump_sizes_rough) legend += ' A rough estimate: no whole stack shows where these end.';
   byId('dump').append(element('p', 'quiet', legend), chart);
-  if (data.advised_dump_size)
-    byId('dump').append(element('p', '', `perf record --call-graph dwarf,${data.advised_dump_size}`));
+  if (data.advised_dump_size) byId('dump').append(element('p', '', RECORD_AGAIN));
   byId('dump').hidden = false;
 }
 
@@ -221,17 +243,19 @@ function describeCall(call, root) {
   const facts = [percent(call.weight, root.weight), counted(call.samples, 'sample')];
   if (call.kind === KERNEL) facts.push('in the kernel');
   if (call.broken) facts.push(`broken, ${call.broken}: ${meaning(call.broken)}`);
-  if (call.mended) facts.push(`repaired, ${call.mended}: ${meaning(call.mended)}`);
+  if (call.mended)
+    facts.push(`${percent(call.mendedWeight, call.weight)} repaired from here: ${call.mended}`);
   if (call.guessed) facts.push('its caller is a guess');
-  byId('detail').replaceChildren(element('b', '', call.name), element('span', 'quiet', ` · ${facts.join(' · ')}`));
+  byId('detail').replaceChildren(
+    element('b', '', call.name), element('span', 'quiet', ` · ${facts.join(' · ')}`));
 }
 
 function drawPruning() {
   byId('pruned').hidden = !data.pruned;
   byId('pruned').textContent =
-    `To keep this file small, the ${counted(data.pruned, 'lightest frame')} were left out, each under ` +
-    `${data.heaviest_pruned_per_million / 1e4}% of the whole. Their weight stays with their callers. ` +
-    '--format folded has them all.';
+    `To keep this file small, the lightest frames were left out: ${grouped(data.pruned)}, each ` +
+    `under ${data.heaviest_pruned_per_million / 1e4}% of the whole. Their weight stays with ` +
+    'their callers. --format folded has them all.';
 }
 
 function drawFlame(events) {
