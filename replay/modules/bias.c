@@ -114,9 +114,3 @@ bool ur_module_bias_in(const struct ur_module *module, const struct ur_space *sp
     }
     return best != FIT_NONE;
 }
-
-bool ur_module_bias(const struct ur_module *module, const struct ur_mapping *mapping,
-                    uint64_t *bias)
-{
-    return ur_module_bias_in(module, NULL, mapping, bias);
-}

@@ -104,12 +104,9 @@ struct ur_module *ur_modules_adopt(struct ur_modules *modules, struct ur_file *f
                                    const struct ur_module *given);
 
 /* What to add to a file address to get the run-time one. False if the mapping fits no executable
- * segment, which means that this is not the file that was mapped. */
-bool ur_module_bias(const struct ur_module *module, const struct ur_mapping *mapping,
-                    uint64_t *bias);
-
-/* The same, and better where the mapping's space is at hand: lld can put two small executable
- * segments in one page of the file, and only their neighbours tell those mappings apart. */
+ * segment, which means that this is not the file that was mapped.
+ * `space` may be NULL. But a linker can put two small executable segments in one page of the file,
+ * and only their neighbours tell those mappings apart. */
 bool ur_module_bias_in(const struct ur_module *module, const struct ur_space *space,
                        const struct ur_mapping *mapping, uint64_t *bias);
 

@@ -55,7 +55,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct ur_mapping mapping = {
             .start = 0x10000, .end = 0x12000, .file_offset = segment->file_offset & ~0xfffULL};
         uint64_t bias;
-        ur_module_bias(module, &mapping, &bias);
+        ur_module_bias_in(module, NULL, &mapping, &bias);
         for (uint64_t part = 0; part <= 8; part++)
             ask_about(module, segment->file_vaddr + segment->memory_size / 8 * part);
     }

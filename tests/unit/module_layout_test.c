@@ -13,7 +13,7 @@ static uint64_t bias_of(const struct ur_module *module, uint64_t start, uint64_t
     struct ur_mapping mapping = {
         .start = start, .end = start + size, .file_offset = file_offset, .executable = true};
     uint64_t bias;
-    return ur_module_bias(module, &mapping, &bias) ? bias : NO_FIT;
+    return ur_module_bias_in(module, NULL, &mapping, &bias) ? bias : NO_FIT;
 }
 
 static void add_load(struct elf_builder *elf, uint32_t flags, uint64_t offset, uint64_t address,
