@@ -128,6 +128,23 @@ static void recover_popped(struct ur_walker *walker, const struct ur_position *p
     }
 }
 
+/* In a frame that it has realigned, gcc finds the saved registers from the frame pointer, and
+ * leaves those rules in place after the epilogue has given the frame pointer back to the caller. */
+static bool outlives_its_frame(const struct ur_walker *walker, const struct ur_position *position,
+                               const struct ur_row *row, const struct ur_rule *rule, uint64_t cfa)
+{
+    enum { BREG0 = 0x70 };
+    uint8_t fp = walker->arch->fp;
+    if (rule->kind != UR_RULE_AT_EXPRESSION || !position->spot.exact || fp == UR_NO_REG ||
+        !rule->expression_size || rule->expression[0] != BREG0 + fp ||
+        !(position->regs.known & UR_BIT(fp)) || rule->reg == row->ra_column ||
+        !(walker->arch->callee_saved & UR_BIT(rule->reg)) || row->cfa.kind != UR_RULE_REGISTER ||
+        row->cfa.source == fp)
+        return false;
+    uint64_t frame = position->regs.value[fp];
+    return frame >= cfa || frame < position->regs.value[walker->arch->sp];
+}
+
 static bool apply_rules(struct ur_walker *walker, const struct ur_position *position,
                         const struct ur_row *row, struct ur_move *move)
 {
@@ -137,7 +154,12 @@ static bool apply_rules(struct ur_walker *walker, const struct ur_position *posi
     for (uint8_t i = 0; i < row->rule_count; i++) {
         const struct ur_rule *rule = &row->rules[i];
         struct ur_outcome *outcome = &move->changes[i];
-        *outcome = apply_rule(walker, position, rule, &move->cfa.value, move);
+        if (outlives_its_frame(walker, position, row, rule, move->cfa.value)) {
+            *outcome = read_register(walker, position, rule->reg);
+            outcome->popped = !outcome->loss;
+        } else {
+            *outcome = apply_rule(walker, position, rule, &move->cfa.value, move);
+        }
         outcome->reg = rule->reg;
         if (rule->reg == row->ra_column) {
             move->pc = *outcome;
