@@ -54,15 +54,16 @@ static void fix_file(const struct ur_result *result, struct ur_text *text)
 static void fix_gap(const struct ur_result *result, struct ur_text *text)
 {
     const struct ur_frame *frame = ur_result_culprit(result);
-    bool is_arm = result->snapshot.arch == &ur_arch_arm;
+    const char *flag = result->snapshot.arch == &ur_arch_arm ? "-funwind-tables or -g"
+                                                             : "-fasynchronous-unwind-tables";
     switch (ur_gap_of(result)) {
     case UR_GAP_FUNCTION:
         ur_text_add(text, "add .cfi_startproc, .cfi_endproc and the directives between them to ");
         ur_frame_describe(result, frame, text);
+        ur_text_printf(text, "; if it is not assembly, compile it with %s", flag);
         break;
     case UR_GAP_MODULE:
-        ur_text_printf(text, "build %s with %s", ur_base_name(ur_frame_module(frame)),
-                       is_arm ? "-funwind-tables or -g" : "-fasynchronous-unwind-tables");
+        ur_text_printf(text, "build %s with %s", ur_base_name(ur_frame_module(frame)), flag);
         ur_text_add(text, ", or install its debug file");
         break;
     case UR_GAP_V8:
