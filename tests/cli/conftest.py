@@ -53,7 +53,9 @@ class Workplace:
     def record(self, *command, options=(), event="cpu-clock:u", graph="dwarf", output="perf.data"):
         """Records a command with perf, or skips the test where perf cannot record."""
         self.need("perf")
-        perf = ["perf", "record", "--user-callchains", "--call-graph", graph, "-e", event]
+        # Watching for BPF programs would make each run a second longer.
+        perf = ["perf", "record", "--no-bpf-event", "--user-callchains"]
+        perf += ["--call-graph", graph, "-e", event]
         probe = self.tool(*perf, "-N", "-o", "probe.data", "true", status=None)
         if probe.returncode:
             pytest.skip(f"perf cannot record here: {probe.stderr.strip()[:120]}")

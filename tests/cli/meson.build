@@ -1,9 +1,14 @@
 # A test named NAME is test_NAME.py.
 cli_tests = [
+  'causes',
   'demo',
   'html',
   'stacks',
   'reference',
+  'live',
+  'mending',
+  'modules',
+  'promises',
 ]
 
 foreach name : cli_tests

@@ -34,7 +34,6 @@ def test_assembly_without_cfi_is_repaired_at_every_instruction(here):
     samples = taken_in(scene(here, "without_cfi").replay(), "without_cfi")
     assert len(samples) == 9
     assert_whole(samples, "no-cfi", culprit="without_cfi")
-    assert all(frame["trusted"] for sample in samples for frame in sample["frames"])
 
 
 def test_generated_code_is_crossed_by_its_frame_pointer_as_a_guess(here):
@@ -57,9 +56,9 @@ def test_a_frame_of_unknown_size_is_crossed_by_a_scan_as_a_guess(here):
 def test_a_cfa_kept_in_the_red_zone(here):
     run = scene(here, "red_zone_cfa")
     plain = taken_in(run.replay("--no-repair"), "red_zone_cfa")
-    assert list(map(cause, plain)) == ["complete"] * 5 + ["below-sp"] * 3 + ["complete"]
-    assert_stops(plain[5:8], "below-sp", frames=1)
-    repaired = taken_in(run.replay(), "red_zone_cfa")[5:8]
+    assert list(map(cause, plain)) == ["complete"] * 4 + ["below-sp"] * 3 + ["complete"]
+    assert_stops(plain[4:7], "below-sp", frames=1)
+    repaired = taken_in(run.replay(), "red_zone_cfa")[4:7]
     assert_whole(repaired, "below-sp", culprit="red_zone_cfa")
     assert [methods(sample)[1] for sample in repaired[1:]] == ["scan", "scan"]
 

@@ -70,7 +70,7 @@ def record_attached(here, witness, meanwhile=lambda: None):
                           stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         meanwhile()
-        release = f"exec 3</proc/{process.pid}/fd/1; echo >/proc/{process.pid}/fd/0; cat <&3"
+        release = f"cd /proc/{process.pid}/fd && echo >0 && read line <1"
         here.record("sh", "-c", release, options=[*OFTEN, "-p", process.pid])
 
 

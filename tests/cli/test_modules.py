@@ -72,10 +72,11 @@ def test_another_build_in_the_symfs_is_refused_by_its_build_id(here, flag):
 
 
 @pytest.mark.parametrize("flag", REBUILDS)
-def test_another_build_is_suspected_without_a_build_id(here, flag):
+def test_a_caller_from_another_build_is_suspected_without_a_build_id(here, flag):
     run = layers(here)
     build_library(here, flag, output=make_symfs(here, run))
-    for sample in taken_in(run.replay("--symfs", "symfs"), "leaf"):
+    numbers = ",".join(str(s["sample"]) for s in taken_in(here.samples(), "leaf"))
+    for sample in run.replay("--symfs", "symfs", "--sample", numbers):
         if cause(sample) != "complete":  # its frames may happen to fit
             assert cause(sample) == "file-mismatch", describe(sample)
             assert sample["verdict"]["module"].endswith("/liblayers.so")

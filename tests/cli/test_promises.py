@@ -48,7 +48,7 @@ def test_an_exception_in_flight(here):
     known = below_main(samples)
     assert sum(cause(sample) == "complete" for sample in known) > 0.99 * len(known) > 500
     assert any("_Unwind_RaiseException" in functions(sample) for sample in known)
-    assert_whole(taken_in(samples, "Guard::~Guard()"))
+    assert_whole(taken_in(samples, "Guard::~Guard"))
 
 
 @pytest.mark.parametrize("options", [[], ["--no-repair"]], ids=str)

@@ -238,7 +238,6 @@ static void sample(void)
 {
     static char stack[MAX_STACK];
     size_t got = peek(regs.rsp, stack, stack_bytes);
-    memset(stack + got, 0, stack_bytes - got);
     PUT_HEADER(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 8 * 28 + stack_bytes);
     PUT(u64, regs.rip);
     PUT(u32, pid, pid);
@@ -247,7 +246,8 @@ static void sample(void)
     PUT(u64, regs.rax, regs.rbx, regs.rcx, regs.rdx, regs.rsi, regs.rdi, regs.rbp, regs.rsp,
         regs.rip, regs.eflags, regs.cs, regs.ss, regs.r8, regs.r9, regs.r10, regs.r11, regs.r12,
         regs.r13, regs.r14, regs.r15, stack_bytes);
-    put(stack, stack_bytes);
+    put(stack, got);
+    fseek(data, stack_bytes - got, SEEK_CUR); /* a hole saves disk space */
     PUT(u64, got);
 
     /* Doubtful also when a stored return address is no longer the one pushed:

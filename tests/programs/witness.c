@@ -15,15 +15,17 @@ enum { PAGE = 4096, BUSY = CLOCKS_PER_SEC / 20 };
 static FILE *truth;
 #define REPORT() fprintf(truth, "%p\n", __builtin_return_address(0)), fflush(truth)
 
-extern char __start_moved[];
-
 static FUNCTION __attribute__((section("moved"), aligned(PAGE))) void leaf(void)
 {
     REPORT();
     for (clock_t start = clock(); clock() - start < BUSY;)
         SPIN(200000);
 }
-__asm__(".section moved; .subsection 1; .p2align 12; .text");
+
+/* Keeps all else off leaf's page. */
+static __attribute__((section("unmoved"), aligned(PAGE), used)) void next_page(void)
+{
+}
 
 static FUNCTION void ask_time(void)
 {
@@ -58,12 +60,20 @@ static FUNCTION void untouched(void)
 static void move_text(int by_mremap)
 {
     int all = PROT_READ | PROT_WRITE | PROT_EXEC, flags = MAP_PRIVATE | MAP_ANONYMOUS;
-    void *copy = memcpy(mmap(NULL, PAGE, all, flags, -1, 0), __start_moved, PAGE);
+    void *text = (void *)leaf;
+    void *copy = memcpy(mmap(NULL, PAGE, all, flags, -1, 0), text, PAGE);
     if (by_mremap)
-        mremap(copy, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, __start_moved);
+        mremap(copy, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, text);
     else
-        memcpy(mmap(__start_moved, PAGE, all, flags | MAP_FIXED, -1, 0), copy, PAGE);
-    mprotect(__start_moved, PAGE, PROT_READ | PROT_EXEC);
+        memcpy(mmap(text, PAGE, all, flags | MAP_FIXED, -1, 0), copy, PAGE);
+    mprotect(text, PAGE, PROT_READ | PROT_EXEC);
+}
+
+static void await_line(void)
+{
+    puts("waiting");
+    fflush(stdout);
+    getchar();
 }
 
 int main(int argc, char **argv)
@@ -77,11 +87,13 @@ int main(int argc, char **argv)
         move_text(!strcmp(mode, "mremap"));
     if (!strcmp(mode, "unlink"))
         unlink(argv[0]);
-    if (!strcmp(mode, "wait") && (write(1, "\n", 1) != 1 || getchar() == EOF))
-        return 1;
+    if (!strcmp(mode, "wait"))
+        await_line();
     void (*work)(void) = !strcmp(mode, "time")        ? ask_time
                          : !strcmp(mode, "untouched") ? untouched
                                                       : leaf;
     recurse(!strcmp(mode, "deep") ? 40 : 1, work);
+    if (!strcmp(mode, "wait"))
+        await_line();
     return 0;
 }
