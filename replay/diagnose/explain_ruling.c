@@ -85,9 +85,9 @@ void ur_explain_ruling(const struct ur_result *result, const struct ur_ruling *r
         break;
     case UR_REASON_RBX_CFA:
         ur_text_printf(text,
-                       "frame %u's CFA is based on rbx. libdw forgets rbx in a callee that "
+                       "frame %u's %s rbx. libdw forgets rbx in a callee that "
                        "has no rule for it, though the ABI says that it is kept.",
-                       ruling->frame);
+                       ruling->frame, *reg ? "CFA is based on" : "caller is found by way of");
         break;
     case UR_REASON_PERF_STALE_MAPS:
         explain_stale(result, ruling, text);

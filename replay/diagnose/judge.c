@@ -118,6 +118,63 @@ static bool looks_beside_entry(const struct ur_result *result, const struct ur_t
            frame->file_vaddr == step->row.end;
 }
 
+/* Why a library would get a caller's register wrong by this row, if it would. */
+static enum ur_reason mishandles(const struct ur_row *row, uint8_t reg, const struct ur_arch *arch,
+                                 enum ur_backend_family family)
+{
+    const struct ur_rule *rule = ur_row_rule(row, reg);
+    if (family == UR_FAMILY_LIBDW && arch == &ur_arch_x86_64 && reg == X86_64_RBX && !rule)
+        return UR_REASON_RBX_CFA;
+    if (family != UR_FAMILY_LIBUNWIND)
+        return UR_REASON_NONE;
+    /* It skips the opcode, and runs the operands as instructions. */
+    if (row->traits & UR_ROW_VAL_OFFSET)
+        return UR_REASON_VAL_OFFSET;
+    /* It applies the rules in place, from the lowest register up. */
+    const struct ur_rule *source = rule && rule->kind == UR_RULE_REGISTER && rule->source < reg
+                                       ? ur_row_rule(row, (uint8_t)rule->source)
+                                       : NULL;
+    return source && source->kind != UR_RULE_SAME ? UR_REASON_REGISTER_ORDER : UR_REASON_NONE;
+}
+
+/* The frame's own register that holds its caller's `reg`, as a bit, or 0. */
+static uint64_t holder_of(const struct ur_row *row, uint8_t reg, const struct ur_arch *arch)
+{
+    const struct ur_rule *rule = ur_row_rule(row, reg);
+    if (!rule || rule->kind == UR_RULE_SAME)
+        return UR_BIT(reg);
+    return rule->kind == UR_RULE_REGISTER && rule->source < arch->reg_count ? UR_BIT(rule->source)
+                                                                            : 0;
+}
+
+/* Follows the registers that a failed step needs back through its callees. */
+static void explain_inputs(const struct ur_trace *trace, const struct ur_arch *arch,
+                           struct ur_ruling *ruling)
+{
+    uint64_t wanted = 0;
+    for (uint32_t frame = ruling->frame + 1; frame--;) {
+        const struct ur_trace_step *step = ur_trace_find(trace, frame);
+        if (!step || !step->has_row)
+            return;
+        if (frame == ruling->frame && step->row.ra_column < arch->reg_count)
+            wanted = UR_BIT(step->row.ra_column);
+        uint8_t base = cfa_base(&step->row, arch);
+        uint64_t inputs = base == UR_NO_REG || base == arch->sp ? 0 : UR_BIT(base);
+        for (uint8_t reg = 0; reg < arch->reg_count; reg++) {
+            if (!(wanted & UR_BIT(reg)))
+                continue;
+            enum ur_reason reason = mishandles(&step->row, reg, arch, ruling->backend->family);
+            if (reason) {
+                bool is_limit = reason == UR_REASON_VAL_OFFSET;
+                rule(ruling, is_limit ? UR_CAUSE_BACKEND_LIMIT : UR_CAUSE_BACKEND_BUG, reason);
+                return;
+            }
+            inputs |= holder_of(&step->row, reg, arch);
+        }
+        wanted = inputs;
+    }
+}
+
 static void explain_step(const struct ur_result *result, const struct ur_trace *trace,
                          struct ur_ruling *ruling)
 {
@@ -144,6 +201,12 @@ static void explain_step(const struct ur_result *result, const struct ur_trace *
         /* libdw's default rules keep register 0 where they mean 3. */
         rule(ruling, UR_CAUSE_BACKEND_BUG, UR_REASON_RBX_CFA);
         ruling->reg = base;
+    } else {
+        explain_inputs(trace, arch, ruling);
+        /* libunwind also stops where that fault leaves the frame pointer undefined. */
+        if (ruling->reason == UR_REASON_UNEXPLAINED &&
+            mishandles(&step->row, arch->fp, arch, family) == UR_REASON_REGISTER_ORDER)
+            rule(ruling, UR_CAUSE_BACKEND_BUG, UR_REASON_REGISTER_ORDER);
     }
 }
 

@@ -30,14 +30,14 @@ foreach name, helpers : unit_tests
   )
 endforeach
 
-# These two start workers.
+# These start workers.
 scripted_backend = executable(
   'scripted_backend',
   'scripted_backend.c',
   include_directories: root,
   link_with: worker_library,
 )
-foreach name : ['crew', 'libraries']
+foreach name : ['crew', 'differences', 'libraries']
   test(
     name,
     executable(

@@ -126,7 +126,10 @@ static struct ur_module *adopt(struct tables *tables, struct elf_builder *elf,
     elf->machine = tables->arch->elf_machine;
     elf->word_size = tables->arch->word_size;
     elf_add_segment(
-        elf, (struct elf_segment){.type = PT_LOAD, .flags = PF_R | PF_X, .memory_size = TABLES_AT});
+        elf, (struct elf_segment){.type = PT_LOAD,
+                                  .flags = PF_R | PF_X,
+                                  .file_size = tables->code.size ? CODE_AT + tables->code.size : 0,
+                                  .memory_size = TABLES_AT});
     if (debug_frame->size)
         elf_add_section(elf, (struct elf_section){.name = ".debug_frame",
                                                   .bytes = debug_frame->data,
@@ -144,6 +147,13 @@ static struct ur_module *adopt(struct tables *tables, struct elf_builder *elf,
 struct ur_module *tables_open(struct tables *tables)
 {
     struct elf_builder elf = {0};
+    if (tables->code.size)
+        elf_add_section(&elf, (struct elf_section){.name = ".text",
+                                                   .flags = SHF_ALLOC | SHF_EXECINSTR,
+                                                   .address = CODE_AT,
+                                                   .bytes = tables->code.data,
+                                                   .size = tables->code.size,
+                                                   .offset = CODE_AT});
     add_loaded(&elf, ".eh_frame", TABLES_AT, &tables->eh_frame, 0);
     add_loaded(&elf, ".eh_frame_hdr", HEADER_AT, &tables->header, PT_GNU_EH_FRAME);
     add_loaded(&elf, ".ARM.extab", EXTAB_AT, &tables->extab, 0);

@@ -4,7 +4,8 @@
 #include "unwinders/tables/encode.h"
 #include "unwinders/tables/subset.h"
 
-/* File addresses. Tests put their functions between 0x1000 and TABLES_AT. */
+/* File addresses. Tests put their functions between CODE_AT and TABLES_AT. */
+enum { CODE_AT = 0x1000 };
 enum { TABLES_AT = 0x100000, HEADER_AT = 0x300000, EXTAB_AT = 0x400000, EXIDX_AT = 0x500000 };
 
 struct bytes {
@@ -18,6 +19,7 @@ struct bytes {
 struct tables {
     const struct ur_arch *arch;
     struct ur_text eh_frame, header, debug_frame, extab, exidx;
+    struct bytes code;   /* at CODE_AT; without it the functions have no bytes */
     bool in_debug_frame; /* where CIEs and FDEs are added */
     bool wide;           /* they get 64-bit lengths */
     struct ur_text refs; /* an array of struct ur_fde_ref */

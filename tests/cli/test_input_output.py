@@ -1,0 +1,139 @@
+"""Usage, exit statuses, where input comes from and output goes, and bad input."""
+import os
+import resource
+import subprocess
+
+import pytest
+
+from conftest import PROGRAM
+from mixed import lengthened, mixed
+from perf_editor import Recording
+from truth import cause, layers, taken_in
+
+
+def assert_refused(done, *words):
+    assert done.stdout == "" and done.stderr.startswith("unwind-replay: ")
+    assert all(word in done.stderr for word in words), done.stderr
+
+
+@pytest.mark.parametrize("words", [
+    "--nonsense", "--sample", "--sample x", "--sample 5-3", "--sample -1", "--sample 99999",
+    "--sample 18446744073709551616", "--cause truncated", "--format yaml", "--jobs 0", "--trace",
+    "--time soon", "--min-complete 101", "--min-complete nan", "--fail-on complete", "--pid 1x",
+    "--backend libnone", "--symfs nowhere", "--list=yes", "perf.data other.data", "--each-cause",
+])
+def test_wrong_usage(here, words):
+    mixed(here)
+    assert_refused(here.run(*words.split(), status=2))
+
+
+def test_help_and_version_need_no_input(here):
+    assert here.run("--help").stdout.startswith("usage: unwind-replay")
+    assert here.run("--version").stdout.startswith("unwind-replay ")
+
+
+@pytest.mark.parametrize("content", [b"", b"hello\n" * 100, b"PERFILE2", b"PERFILE2" + b"\xff" * 99,
+                                     b"\x7fELF" + bytes(200), b"\x1f\x8b" + bytes(200)], ids=len)
+def test_what_is_no_recording(here, content):
+    (here.folder / "input").write_bytes(content)
+    assert_refused(here.run("input", status=3), "input")
+    with open(here.folder / "input") as stream:
+        assert_refused(here.run("-", stdin=stream, status=3))
+
+
+def test_no_such_recording(here):
+    assert_refused(here.run(status=3), "perf.data", "No such file")
+    assert_refused(here.run(".", status=3))
+
+
+def test_no_permission(here):
+    os.chmod(mixed(here), 0)
+    as_user = []
+    if os.geteuid() == 0:
+        here.need("setpriv")
+        as_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    if here.tool(*as_user, "head", "-c1", "perf.data", status=None).stderr[:5] != "head:":
+        pytest.skip("this user can read any file")
+    assert_refused(here.tool(*as_user, PROGRAM, status=3), "perf.data", "ermission")
+
+
+def test_a_recording_that_is_cut_short_is_read_as_far_as_it_goes(here):
+    path = mixed(here)
+    whole = here.samples()
+    os.truncate(path, os.path.getsize(path) // 2)
+    assert "at byte" in here.run().stderr
+    assert any("at byte" in warning for warning in here.summary()["warnings"])
+    part = here.samples()
+    assert len(whole) * 0.45 < len(part) < len(whole) * 0.55
+    assert [s["frames"] for s in part] == [s["frames"] for s in whole[:len(part)]]
+
+
+@pytest.mark.parametrize("packer", ["cat", "xz -0", "gzip", "zstd"])
+def test_packed_files_and_standard_input(here, packer):
+    here.need(packer.split()[0])
+    mixed(here)
+    expected = here.run("--list").stdout
+    here.tool("sh", "-c", f"{packer} <perf.data >packed")
+    assert here.run("packed", "--list").stdout == expected
+    for script in ['"$0" - --list <packed', 'cat packed | "$0" - --list']:
+        assert here.tool("sh", "-c", script, PROGRAM).stdout == expected
+
+
+@pytest.mark.parametrize("name", ["fifo", "/dev/zero", "/dev/null", "."])
+def test_a_recorded_path_that_is_no_regular_file(here, name):
+    run = layers(here)
+    os.mkfifo(here.folder / "fifo")
+    with Recording(run.path) as recording:
+        recording.rename("liblayers.so", bytes(here.folder / name))
+    # Anonymous shared memory is recorded as /dev/zero.
+    expected = {"jit-code"} if name == "/dev/zero" else {"file-invalid", "file-missing"}
+    assert set(map(cause, taken_in(run.replay(), "leaf"))) <= expected
+
+
+def test_output_replaces_a_file_only_by_force_and_the_input_never(here):
+    path = mixed(here)
+    expected, report = here.run().stdout, here.folder / "report"
+    assert here.run("-o", "report").stdout == "" and report.read_text() == expected
+    assert_refused(here.run("--list", "-o", "report", status=2), "--force")
+    assert_refused(here.run("--sample", 99999, "-o", "report", "--force", status=2))
+    assert report.read_text() == expected
+    here.run("--list", "-o", "report", "--force")
+    assert report.read_text() == here.run("--list").stdout
+
+    recorded = path.read_bytes()
+    (here.folder / "link").symlink_to("perf.data")
+    for name in ["perf.data", "link"]:
+        assert_refused(here.run("-o", name, "--force", status=2), "input")
+    assert path.read_bytes() == recorded
+    assert_refused(here.run("-o", "nowhere/report", status=3), "nowhere/report")
+    assert sorted(os.listdir(here.folder)) == ["link", "perf.data", "report"]
+
+
+def test_a_full_standard_output(here):
+    mixed(here)
+    assert_refused(here.tool("sh", "-c", '"$0" >/dev/full', PROGRAM, status=3), "No space")
+
+
+def limit_files_to(size):
+    return dict(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)))
+
+
+def test_a_report_that_does_not_fit_leaves_the_old_one(here):
+    mixed(here)
+    (here.folder / "report").write_text("old")
+    done = here.run("--list", "--json", "--backend", "none", "-o", "report", "--force", status=3,
+                    **limit_files_to(1 << 16))
+    assert_refused(done, "report")
+    assert (here.folder / "report").read_text() == "old"
+    assert sorted(os.listdir(here.folder)) == ["perf.data", "report"]
+
+
+def test_piped_input_that_does_not_fit_is_an_error_and_leaves_nothing(here):
+    lengthened(here, 4)
+    (here.folder / "spill").mkdir()
+    here.env["TMPDIR"] = str(here.folder / "spill")
+    with subprocess.Popen(["cat", "perf.data"], cwd=here.folder, stdout=subprocess.PIPE) as cat:
+        done = here.run("-", "--backend", "none", stdin=cat.stdout, status=3,
+                        **limit_files_to(1 << 16))
+    assert_refused(done, "spill")
+    assert os.listdir(here.folder / "spill") == []
