@@ -5,9 +5,13 @@ cli_tests = [
   'html',
   'stacks',
   'reference',
+  'filters',
+  'input_output',
+  'interruptions',
   'live',
   'mending',
   'modules',
+  'presentation',
   'promises',
 ]
 
