@@ -74,6 +74,20 @@ bool ur_skips_caller(struct ur_walker *walker, const struct ur_position *positio
     return true;
 }
 
+bool ur_suspect_file(const struct ur_position *position, struct ur_halt *halt)
+{
+    const struct ur_place *place = &position->spot.place;
+    if (!position->spot.site || !may_be_another_build(place))
+        return false;
+    const struct ur_question *question = &position->spot.site->question;
+    bool splits = position->spot.exact &&
+                  ur_code_splits_instruction(&question->code, &question->function, question->point);
+    if (!splits && !place->module->replaced)
+        return false;
+    blame_file(halt, splits ? UR_MISFIT_INSTRUCTION : UR_MISFIT_INODE);
+    return true;
+}
+
 bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *position,
                      const struct ur_step *step, struct ur_halt *halt)
 {
@@ -82,12 +96,9 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     /* A hand-written entry point may not say that it is one. */
     if (on_main_stack(walker) && ur_code_is_process_entry(&question->code, question->point))
         return blame(halt, UR_HALT_PROCESS_ENTRY);
+    if (ur_suspect_file(position, halt))
+        return false;
     bool unverified = may_be_another_build(place);
-    if (unverified && position->spot.exact &&
-        ur_code_splits_instruction(&question->code, &question->function, question->point))
-        return blame_file(halt, UR_MISFIT_INSTRUCTION);
-    if (unverified && place->module->replaced)
-        return blame_file(halt, UR_MISFIT_INODE);
 
     struct ur_step other;
     bool found = ur_step_by_scan(walker, position, &other);

@@ -156,6 +156,9 @@ static void walk_tables(struct ur_walker *walker, struct ur_position *position,
         walker->thorough = false;
         walker->watched_reg = UR_NO_REG;
     }
+    if (in_doubt && halt->kind == UR_HALT_UNREADABLE &&
+        !ur_space_find(walker->snapshot->space, halt->address))
+        ur_suspect_file(position, halt);
     if (halt->kind == UR_HALT_OVERWRITTEN && ur_find_suspect(walker, position, &step, halt)) {
         ur_position_advance(walker, position, &step);
         ur_walker_add_frame(walker, position, step.method, false);

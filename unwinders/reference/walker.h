@@ -158,3 +158,5 @@ bool ur_skips_caller(struct ur_walker *walker, const struct ur_position *positio
  * is real all the same, and the halt belongs to it. */
 bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *position,
                      const struct ur_step *step, struct ur_halt *halt);
+/* For a table that led astray: blames the file, if it shows signs of being another build. */
+bool ur_suspect_file(const struct ur_position *position, struct ur_halt *halt);
