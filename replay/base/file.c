@@ -72,6 +72,8 @@ static void on_bus_error(int number, siginfo_t *info, void *context)
     }
     if (earlier_action.sa_flags & SA_SIGINFO) {
         earlier_action.sa_sigaction(number, info, context);
+    } else if (earlier_action.sa_handler != SIG_DFL && earlier_action.sa_handler != SIG_IGN) {
+        earlier_action.sa_handler(number);
     } else {
         sigaction(SIGBUS, &earlier_action, NULL);
         raise(number);
@@ -83,7 +85,9 @@ static struct ur_view_guard *take_guard(void)
     pthread_mutex_lock(&guards_lock);
     if (!guards) {
         page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
-        struct sigaction action = {.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO};
+        /* A host with small stacks, such as a Go program, needs all handlers to ask for its own. */
+        struct sigaction action = {.sa_sigaction = on_bus_error,
+                                   .sa_flags = SA_SIGINFO | SA_ONSTACK};
         sigaction(SIGBUS, &action, &earlier_action);
     }
     struct ur_view_guard *guard = spare_guards;

@@ -214,7 +214,7 @@ TEST(an_older_and_shorter_structure_is_not_read_past_its_size)
 
     struct ur_replay_capture capture = capture_self();
     size_t stride = offsetof(struct ur_replay_mapping, build_id);
-    uint8_t *packed = malloc(capture.mapping_count * stride);
+    uint8_t *packed = malloc(MOST_MAPPINGS * stride);
     for (size_t i = 0; i < capture.mapping_count; i++) {
         own.mappings[i].size = stride;
         memcpy(packed + i * stride, &own.mappings[i], stride);
@@ -260,7 +260,7 @@ TEST(bad_input_is_an_error)
 TEST(samples_come_in_order_and_by_number)
 {
     struct ur_replay *replay = ur_replay_open(RECORDING, &demo);
-    uint64_t count = ur_replay_sample_count(replay), times[1024], seen = 0;
+    uint64_t count = ur_replay_sample_count(replay), times[1024] = {0}, seen = 0;
     assert_in_range(count, 20, 1024);
     for (const struct ur_replay_sample *sample; (sample = ur_replay_next(replay)); seen++) {
         assert_int_equal(sample->number, seen);
@@ -383,9 +383,35 @@ TEST(the_host_may_ignore_sigchld_and_lose_the_workers)
     signal(SIGCHLD, SIG_DFL);
 }
 
+static volatile sig_atomic_t bus_errors;
+
+static void count_bus_error(int number)
+{
+    bus_errors += number == SIGBUS;
+}
+
+/* In a child, because cmocka has a handler of its own, and before any test has mapped a file. */
+TEST(a_sigbus_of_the_hosts_goes_to_its_handler_and_ours_stays)
+{
+    pid_t child = fork();
+    if (!child) {
+        struct sigaction now = {.sa_handler = count_bus_error};
+        sigaction(SIGBUS, &now, NULL);
+        ur_replay_next(ur_replay_open(RECORDING, &demo));
+        raise(SIGBUS);
+        raise(SIGBUS);
+        sigaction(SIGBUS, NULL, &now);
+        _exit(now.sa_handler != count_bus_error && now.sa_flags & SA_ONSTACK ? bus_errors : 0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, W_EXITCODE(2, 0));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_sigbus_of_the_hosts_goes_to_its_handler_and_ours_stays),
         cmocka_unit_test(a_capture_gives_the_stack_that_the_program_knows),
         cmocka_unit_test(what_a_capture_lacks_is_its_cause),
         cmocka_unit_test(a_capture_that_makes_no_sense_is_refused),
