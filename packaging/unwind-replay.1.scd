@@ -48,7 +48,9 @@ With *--sample* it shows samples in full, the backends side by side.
 	A changed verdict fails, as does a backend that gets fewer frames right.
 
 *export*
-	Write a sample in a form that other tools read; see *--as*.
+	Write a sample in a form that other tools read; see *--as*. With
+	*--format markdown* it prints a bug report. The filters must choose exactly
+	one sample.
 
 *backends*
 	List the backends, with their version and limits for each architecture.
@@ -185,14 +187,14 @@ A gate that fails says so on standard error, and makes the exit status 1.
 *--as* _KIND_
 	*export*: *c* is a program that needs only the library that *--backend*
 	names, *core* an ELF core for gdb and eu-stack, and *perf-data* a recording
-	of one sample.
+	of one sample. The last two hold the whole stack dump, with any secrets in it.
 
 *--whole-stack*
 	Keep the whole dump, and not only the words that were read. It may hold
 	secrets.
 
 *--anonymize*
-	Replace paths and names.
+	Replace paths and names. Not with *--as perf-data*.
 
 *--update*
 	*check*: store the present results as those expected.

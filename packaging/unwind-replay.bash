@@ -20,6 +20,7 @@ _unwind_replay_options() {
 _unwind_replay_values() {
     case $1:$2 in
     check:--format) echo text tap junit ;;
+    export:--format) echo markdown ;;
     backends:--format | doctor:--format) echo text json ;;
     *:--format) echo text json markdown folded script html ;;
     *:--cause | *:--fail-on)
