@@ -10,6 +10,7 @@ unit_tests = {
   'decode': [],
   'doctor': [],
   'cfi': ['table_builder.c', 'elf_builder.c'],
+  'code': ['elf_builder.c'],
   'exidx': ['table_builder.c', 'elf_builder.c'],
   'expression': [],
   'subset': ['table_builder.c', 'elf_builder.c', 'libdw_oracle.c'],
