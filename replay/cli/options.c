@@ -250,8 +250,8 @@ bool ur_options_parse(struct ur_options *options, int argc, char **argv, struct 
         else if (!take_option(options, &next, error))
             return false;
     }
-    size_t most =
-        options->command == UR_COMMAND_CHECK ? SIZE_MAX : (READERS >> options->command) & 1;
+    bool reads = READERS & 1U << options->command;
+    size_t most = options->command == UR_COMMAND_CHECK ? SIZE_MAX : reads;
     if (options->operands.count > most)
         return ur_fail(error, UR_ERROR_USAGE, "unexpected argument '%s'; see --help",
                        options->operands.items[most]);

@@ -105,6 +105,15 @@ static enum ur_cause cause_of_halt(struct ur_result *result)
     }
 }
 
+/* x86 kernels put -ENOSYS in the result register until the call returns. */
+static bool is_in_system_call(const struct ur_snapshot *snapshot)
+{
+    enum { NO_SUCH_CALL = 38 };
+    const struct ur_arch *arch = snapshot->arch;
+    return arch->lr == UR_NO_REG && (snapshot->regs.known & UR_BIT(arch->syscall_reg)) &&
+           snapshot->regs.value[arch->syscall_reg] == ur_arch_wrap(arch, (uint64_t)-NO_SUCH_CALL);
+}
+
 /* execve swaps the memory first, then tells perf, then maps the new image, and only at the very
  * end sets the new registers. */
 static bool is_inside_exec(const struct ur_result *result)
@@ -118,10 +127,15 @@ static bool is_inside_exec(const struct ur_result *result)
         (!frame->mapping || (snapshot->stack.copied == 0 && !result->verdict.main_stack) ||
          (!result->verdict.main_stack && result->setting->source->has_data_mappings)))
         return true;
-    if (!frame->located || (walk->halt.frame && snapshot->stack.copied))
+    if (!frame->located)
         return false;
-    return ur_code_follows_exec(&(struct ur_code){frame->module, snapshot->arch},
-                                (struct ur_point){frame->file_vaddr, frame->mode});
+    struct ur_code code = {frame->module, snapshot->arch};
+    struct ur_point point = {frame->file_vaddr, frame->mode};
+    /* Without ASLR the old pc and sp can fit the new image, but hardly follow a system call. */
+    if (snapshot->fresh_exec && is_in_system_call(snapshot) &&
+        !ur_code_follows_system_call(&code, point))
+        return true;
+    return (!walk->halt.frame || !snapshot->stack.copied) && ur_code_follows_exec(&code, point);
 }
 
 static void keep_first_frame(struct ur_result *result, enum ur_cause cause)

@@ -6,7 +6,8 @@
 
 #include "unwinders/perf/witness.h"
 
-enum { BATCH_SIZE = 256, BATCHES_PER_LANE = 3 };
+/* The bytes of a batch's dumps bound its frames, and so its memory. */
+enum { BATCH_SIZE = 256, BATCH_BYTES = 2 << 20, BATCHES_PER_LANE = 3 };
 
 struct batch {
     struct ur_result results[BATCH_SIZE];
@@ -161,7 +162,9 @@ static void fill_batch(struct ur_session *session, struct batch *batch)
 {
     struct ur_source *source = session->input->source;
     const struct ur_filter *filter = session->options.lane.filter;
-    while (batch->count < BATCH_SIZE && session->input_state == UR_NEXT_SAMPLE) {
+    size_t bytes = 0;
+    while (batch->count < BATCH_SIZE && bytes < BATCH_BYTES &&
+           session->input_state == UR_NEXT_SAMPLE) {
         struct ur_result *result = &batch->results[batch->count];
         uint64_t wanted = ur_filter_next_sample(filter, session->next_sample);
         uint64_t first = session->perf ? session->next_sample : wanted; /* perf skips none */
@@ -180,6 +183,8 @@ static void fill_batch(struct ur_session *session, struct batch *batch)
             keep_snapshot(session, &result->snapshot, &batch->arena);
             if (session->perf)
                 result->from_perf = keep_testimony(heard, &batch->arena);
+            bytes += result->snapshot.stack.copied +
+                     result->snapshot.user_chain.count * sizeof(uint64_t);
             batch->count++;
         }
     }

@@ -2,6 +2,7 @@
 cli_tests = [
   'causes',
   'demo',
+  'doubts',
   'html',
   'stacks',
   'reference',

@@ -49,6 +49,8 @@ def test_an_exception_in_flight(here):
     assert sum(cause(sample) == "complete" for sample in known) > 0.99 * len(known) > 500
     assert any("_Unwind_RaiseException" in functions(sample) for sample in known)
     assert_whole(taken_in(samples, "Guard::~Guard"))
+    # libgcc overwrites its own frame to land, which is nobody's fault.
+    assert set(map(cause, samples)) <= {"complete", "no-cfi", "stack-switched"}
 
 
 @pytest.mark.parametrize("options", [[], ["--no-repair"]], ids=str)

@@ -60,6 +60,13 @@ TEST(a_fixed_program_has_no_bias)
     assert_int_equal(bias_of(module, BASE, 0x1000, 0), NO_FIT);
 }
 
+TEST(a_fixed_program_may_map_a_piece_of_itself_again)
+{
+    struct elf_builder elf = {.machine = EM_X86_64, .word_size = 8, .type = ET_EXEC};
+    add_load(&elf, PF_R | PF_X, 0x1000, 0x401000, 0x4000);
+    assert_int_equal(bias_of(lab_adopt(&elf), BASE, 0x1000, 0x3000), BASE - 0x403000);
+}
+
 TEST(pages_may_be_larger)
 {
     struct elf_builder elf = {.machine = EM_AARCH64, .word_size = 8};
@@ -206,6 +213,7 @@ int main(void)
         LAB_TEST(a_mapping_may_be_split_or_merged_but_not_of_another_file),
         LAB_TEST(segments_may_share_a_page_of_the_file),
         LAB_TEST(a_fixed_program_has_no_bias),
+        LAB_TEST(a_fixed_program_may_map_a_piece_of_itself_again),
         LAB_TEST(pages_may_be_larger),
         LAB_TEST(a_jit_image_has_its_tables_outside_any_segment),
         LAB_TEST(broken_section_headers_leave_a_file_usable),

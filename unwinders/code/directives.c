@@ -50,8 +50,9 @@ static void note_place(void *context, struct ur_point point, const struct ur_ins
         return;
     survey->places =
         ur_reserve(survey->places, &survey->capacity, survey->count + 1, sizeof *survey->places);
-    survey->places[survey->count] = (struct place){point, insn->size, (uint32_t)survey->count,
-                                                   ur_arena_copy(survey->arena, &row, sizeof row)};
+    survey->places[survey->count] =
+        (struct place){point, insn->size, (uint32_t)survey->count,
+                       ur_arena_copy(survey->arena, &row, ur_row_size(&row))};
     survey->count++;
 }
 

@@ -4,7 +4,7 @@
  * stopped function, and the tables must then walk on from it. */
 #include "unwinders/reference/walker.h"
 
-enum { CONVINCING_STEPS = 24 };
+enum { CONVINCING_STEPS = 24, MAX_SCANS = 32 };
 
 enum standing {
     STANDING_NONE,
@@ -135,7 +135,8 @@ bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *positio
                      struct ur_step *step)
 {
     const struct ur_stack *stack = &walker->snapshot->stack;
-    return scan(walker, position, stack->sp + stack->copied, STANDING_OUTER, step);
+    return walker->scans++ < MAX_SCANS &&
+           scan(walker, position, stack->sp + stack->copied, STANDING_OUTER, step);
 }
 
 bool ur_scan_for_nearer_caller(struct ur_walker *walker, const struct ur_position *position,

@@ -123,8 +123,9 @@ static bool is_register_plus_constant(const struct ur_rule *cfa, const struct ur
 static uint8_t slot_of(const struct ur_rule *rule, const struct ur_arch *arch)
 {
     bool fits = rule && rule->kind == UR_RULE_AT_CFA && rule->offset < 0 &&
-                rule->offset >= -UINT8_MAX * arch->word_size && rule->offset % arch->word_size == 0;
-    return fits ? (uint8_t)(-rule->offset / arch->word_size) : 0;
+                rule->offset >= -UINT8_MAX * (int64_t)arch->word_size &&
+                rule->offset % arch->word_size == 0;
+    return (uint8_t)(fits ? -rule->offset / arch->word_size : 0);
 }
 
 static struct ur_stride stride_of(const struct ur_site *site)

@@ -15,8 +15,16 @@ static bool on_main_stack(const struct ur_walker *walker)
     return stack && stack->kind == UR_MAPPING_STACK;
 }
 
-/* makecontext, Go and other coroutine libraries plant the start of a function, or the second
- * instruction, at the bottom of a new stack. */
+/* Neither the main stack, nor one laid out as libc does a thread's. */
+static bool on_home_made_stack(const struct ur_walker *walker)
+{
+    const struct ur_mapping *stack =
+        ur_space_find(walker->snapshot->space, walker->snapshot->stack.sp);
+    return stack && stack->kind != UR_MAPPING_STACK && !stack->guarded;
+}
+
+/* Coroutine libraries plant the start of a function, or its second instruction, at the bottom of a
+ * new stack. makecontext's is known by what it does, as its stack may lie inside another. */
 static bool is_planted(struct ur_walker *walker, const struct ur_spot *next)
 {
     struct ur_spot exact;
@@ -24,9 +32,10 @@ static bool is_planted(struct ur_walker *walker, const struct ur_spot *next)
     if (!exact.site)
         return false;
     const struct ur_question *question = &exact.site->question;
-    return question->function.bounded &&
-           question->point.file_vaddr - question->function.range.start <=
-               ur_code_alignment(&question->code, question->point.mode);
+    if (!question->function.bounded || question->point.file_vaddr - question->function.range.start >
+                                           ur_code_alignment(&question->code, question->point.mode))
+        return false;
+    return on_home_made_stack(walker) || ur_code_replaces_sp(&question->code, question->point);
 }
 
 static bool blame(struct ur_halt *halt, enum ur_halt_kind kind)
@@ -106,15 +115,13 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     halt->better_address = found ? other.move.pc.address : 0;
     if (!certain && step->flaw == UR_FLAW_UNMAPPED)
         return move_to_caller(halt, UR_HALT_UNMAPPED);
-    if (!certain && !on_main_stack(walker)) {
-        if (!step->next.pc)
-            return blame(halt, UR_HALT_OTHER_ROOT);
-        if (step->flaw == UR_FLAW_NO_CALL && is_planted(walker, &step->next))
-            return move_to_caller(halt, UR_HALT_OTHER_ROOT);
-    }
+    if (!found && !step->next.pc && on_home_made_stack(walker))
+        return blame(halt, UR_HALT_OTHER_ROOT);
+    if (!certain && step->flaw == UR_FLAW_NO_CALL && is_planted(walker, &step->next))
+        return move_to_caller(halt, UR_HALT_OTHER_ROOT);
     if (is_skid(walker, position, found))
         return blame(halt, UR_HALT_SKID);
-    if (!halt->address || (!halt->confirmed && !found && step->flaw == UR_FLAW_WRONG_CALL))
+    if (!halt->confirmed && (!halt->address || (!found && step->flaw == UR_FLAW_WRONG_CALL)))
         return blame(halt, UR_HALT_NONLOCAL_JUMP);
     if (!certain && halt->confirmed && step->flaw == UR_FLAW_NO_CALL &&
         may_be_another_build(&step->next.place))

@@ -229,7 +229,7 @@ void ur_walker_run(struct ur_walker *walker, const struct ur_snapshot *snapshot,
     walker->snapshot = snapshot;
     walker->arch = snapshot->arch;
     walker->options = *options;
-    walker->place_count = 0;
+    walker->place_count = walker->scans = 0;
     walker->watched_reg = UR_NO_REG;
 
     struct ur_position position;

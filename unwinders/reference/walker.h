@@ -61,6 +61,7 @@ struct ur_walker {
     struct ur_walk_options options;
     struct ur_place places[UR_RECENT_PLACES];
     uint32_t place_count;
+    uint32_t scans;
     bool thorough;       /* hold every table row against the code */
     uint8_t watched_reg; /* and that register's rule as well */
 };

@@ -1,0 +1,53 @@
+"""Stacks that look right and are not, and stacks that look corrupt and are not."""
+import json
+
+import pytest
+
+from test_modules import make_symfs
+from truth import (Stepped, assert_whole, build_library, cause, layers, need_x86_64, scene,
+                   taken_in)
+
+
+@pytest.mark.parametrize("function", ["overstated", "recursive"])
+def test_a_wrong_row_that_hits_an_outer_return_address(here, function):
+    need_x86_64()
+    samples = taken_in(Stepped(here, here.compile("doubts", "doubts.S")).replay(), function)
+    assert_whole([sample for sample in samples if cause(sample) != "complete"], "bad-cfi", function)
+
+
+@pytest.mark.parametrize("flag", ["-DLOCALS=56", "-DLOCALS=8", "-DLOCALS=400", "-O0", "-Os"])
+def test_another_build_whose_table_leaps_over_the_caller(here, flag):
+    run = layers(here)
+    build_library(here, flag, output=make_symfs(here, run))
+    assert "file-mismatch" in map(cause, run.replay("--symfs", "symfs"))
+    assert any("another build" in line for line in here.summary("--symfs", "symfs")["warnings"])
+
+
+def test_a_coroutine_inside_the_main_stack(here):
+    need_x86_64()
+    program = here.compile("coroutine", "inner_coroutine.c", "-Wl,-z,now")
+    samples = taken_in(Stepped(here, program).replay(), "body")
+    assert set(map(cause, samples)) == {"stack-switched"}
+
+
+def test_exec_into_a_program_at_the_same_addresses(here):
+    need_x86_64()
+    here.need("setarch")
+    here.compile("one", "exec_again.c", "-static")
+    here.compile("two", "exec_again.c", "-static", "-O0", "-Wl,--gc-sections")
+    if here.tool("setarch", "-R", "true", status=None).returncode:
+        pytest.skip("ASLR cannot be switched off here")
+    here.record("setarch", "-R", *["./one", "./two"] * 3, event="page-faults:k", options=["-c1"])
+    causes = [cause(sample) for sample in here.samples("--comm", "one,two")]
+    assert causes.count("exec-in-progress") >= 6
+    assert set(causes) <= {"exec-in-progress", "complete", "stack-empty", "stack-truncated"}
+
+
+def test_the_inner_loop_gives_what_single_steps_give(here):
+    """A traced walk takes no shortcut."""
+    run = scene(here, "dynamic_frames", "tail_calls", "signals", "deep", every=3, dump=32768)
+    everything = f"0-{len(run.truths) - 1}"
+    output = here.run("--sample", everything, "--trace", "--json", "--backend", "none").stdout
+    for sample in map(json.loads, output.splitlines()):
+        steps = [(s["pc"], s["method"]) for s in sample["trace"]["reference"] if s["taken"]]
+        assert steps == [(frame["pc"], frame["method"]) for frame in sample["frames"][1:]]
