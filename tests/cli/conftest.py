@@ -64,5 +64,9 @@ class Workplace:
 
 
 @pytest.fixture
-def here(tmp_path):
-    return Workplace(tmp_path)
+def here(tmp_path, request):
+    failures = request.session.testsfailed
+    yield Workplace(tmp_path)
+    # Recordings are large, so only a failed test leaves its files behind.
+    if request.session.testsfailed == failures:
+        shutil.rmtree(tmp_path, ignore_errors=True)
