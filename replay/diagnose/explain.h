@@ -16,6 +16,9 @@ void ur_explain_fix(const struct ur_result *result, struct ur_text *text);
 /* Why a backend stopped where it did. */
 void ur_explain_ruling(const struct ur_result *result, const struct ur_ruling *ruling,
                        struct ur_text *text);
+/* The same, for the reasons that are perf's own. */
+void ur_explain_hazard(const struct ur_result *result, const struct ur_ruling *ruling,
+                       struct ur_text *text);
 /* Who is right at the first difference. Adds nothing if there is none. */
 void ur_explain_difference(const struct ur_result *result, struct ur_text *text);
 

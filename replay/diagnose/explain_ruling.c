@@ -20,19 +20,6 @@ static void explain_guess(const struct ur_result *result, const struct ur_ruling
         ur_text_printf(text, "Nothing supports its frames from %u on.", ruling->right);
 }
 
-static void explain_stale(const struct ur_result *result, const struct ur_ruling *ruling,
-                          struct ur_text *text)
-{
-    const struct ur_frame *frame = &result->walk.frames[ruling->frame];
-    const struct ur_origin *stale = frame->mapping->stale;
-    ur_text_printf(text,
-                   "frame %u is in %s, mapped at 0x%" PRIx64 ". perf still holds the mapping "
-                   "at 0x%" PRIx64 " that %s %d made before an exec, and looks for the "
-                   "tables at that lower base.",
-                   ruling->frame, ur_base_name(ur_frame_module(frame)), frame->mapping->start,
-                   stale->start, stale->comm ? stale->comm : "process", stale->pid);
-}
-
 static void explain_as_verdict(const struct ur_result *result, const struct ur_ruling *ruling,
                                struct ur_text *text)
 {
@@ -90,7 +77,13 @@ void ur_explain_ruling(const struct ur_result *result, const struct ur_ruling *r
                        ruling->frame, *reg ? "CFA is based on" : "caller is found by way of");
         break;
     case UR_REASON_PERF_STALE_MAPS:
-        explain_stale(result, ruling, text);
+    case UR_REASON_PERF_MAPPED_TWICE:
+    case UR_REASON_PERF_LOAD_BIAS:
+    case UR_REASON_PERF_NO_EH_FRAME_HDR:
+    case UR_REASON_PERF_FILE_UNSEEN:
+    case UR_REASON_PERF_FRAME_CAP:
+    case UR_REASON_PERF_LAST_WORD:
+        ur_explain_hazard(result, ruling, text);
         break;
     default:
         if (ruling->frame < result->walk.count)

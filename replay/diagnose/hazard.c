@@ -4,6 +4,9 @@
 
 #define RELEASE(major, minor) ((major)*1000UL + (minor))
 
+/* A file that has only .debug_frame still gets the end mark of an .eh_frame. */
+enum { EH_FRAME_END_SIZE = 4 };
+
 /* Which of the hazards a perf has. The frame cap is common to all. */
 struct quirks {
     bool libunwind;   /* its glue for that needs .eh_frame_hdr, and refuses the last word */
@@ -47,7 +50,9 @@ static inline enum ur_reason hazard_in_file(const struct ur_frame *frame, struct
 {
     if (!frame->located)
         return UR_REASON_NONE;
-    if (quirks.libunwind && frame->module->eh_frame.bytes && !frame->module->eh_frame_hdr.bytes)
+    const struct ur_module *module = frame->module;
+    if (quirks.libunwind && !module->eh_frame_hdr.bytes &&
+        module->eh_frame.size > EH_FRAME_END_SIZE)
         return UR_REASON_PERF_NO_EH_FRAME_HDR;
     if (quirks.lowest_base && frame->mapping->stale)
         return UR_REASON_PERF_STALE_MAPS;
@@ -98,11 +103,22 @@ const struct ur_mapping *ur_hazard_other_base(const struct ur_result *result,
     return lowest != frame->mapping && lowest->start - lowest->file_offset != base ? lowest : NULL;
 }
 
-/* Whether we found the frame's file elsewhere than at its recorded path. */
-static bool is_from_elsewhere(const struct ur_module *module)
+static bool ends_with(const char *string, const char *end)
 {
-    size_t found = module->found_path ? strlen(module->found_path) : 0, size = strlen(module->path);
-    return found < size || strcmp(module->found_path + found - size, module->path) != 0;
+    size_t size = strlen(string);
+    return size >= strlen(end) && strcmp(string + size - strlen(end), end) == 0;
+}
+
+/* Whether we have the frame's file from a place where perf does not look. It takes " (deleted)" for
+ * part of a path. With a symfs it knows no cache but the one under that, nor its own vDSO. */
+static bool is_unseen(const struct ur_frame *frame, const char *symfs)
+{
+    const char *found = frame->module->found_path;
+    if (!found)
+        return symfs != NULL;
+    if (strstr(found, "/.build-id/") && (ends_with(found, "/elf") || ends_with(found, "/vdso")))
+        return symfs && strncmp(found, symfs, strlen(symfs)) != 0;
+    return frame->mapping->file->deleted || !ends_with(found, frame->module->path);
 }
 
 static enum ur_reason reason_at(const struct ur_result *result, const struct ur_ruling *ruling,
@@ -116,8 +132,8 @@ static enum ur_reason reason_at(const struct ur_result *result, const struct ur_
         return reason;
     if (quirks.libunwind && is_from_last_word(&result->snapshot, frame + 1))
         return UR_REASON_PERF_LAST_WORD;
-    return frame->located && is_from_elsewhere(frame->module) ? UR_REASON_PERF_FILE_UNSEEN
-                                                              : UR_REASON_NONE;
+    return frame->located && is_unseen(frame, result->setting->symfs) ? UR_REASON_PERF_FILE_UNSEEN
+                                                                      : UR_REASON_NONE;
 }
 
 bool ur_hazard_explains(const struct ur_result *result, struct ur_ruling *ruling)

@@ -181,6 +181,8 @@ static void explain_step(const struct ur_result *result, const struct ur_trace *
     const struct ur_arch *arch = result->snapshot.arch;
     const struct ur_trace_step *step = ur_trace_find(trace, ruling->frame);
     enum ur_backend_family family = ruling->backend->family;
+    if (family == UR_FAMILY_PERF && ruling->backend->built_on != UR_FAMILY_OTHER)
+        family = ruling->backend->built_on;
     if (!step->has_row) {
         rule(ruling, UR_CAUSE_BACKEND_LIMIT, UR_REASON_NO_SIGNAL_FRAME);
         return;

@@ -2,6 +2,7 @@ sources += files(
   'cause.c',
   'dump_size.c',
   'explain_fix.c',
+  'explain_hazard.c',
   'explain_ruling.c',
   'explain_verdict.c',
   'gap.c',

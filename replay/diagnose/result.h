@@ -14,6 +14,7 @@ struct ur_setting {
     const struct ur_source_info *source;
     struct ur_modules *modules;
     bool repair;
+    const char *symfs; /* or NULL */
 };
 
 struct ur_verdict {

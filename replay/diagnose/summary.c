@@ -184,7 +184,8 @@ static void add_ruling(struct ur_summary *summary, const struct ur_result *resul
         totals->version = keep(summary, ruling->backend->version);
     if (!totals->unavailable && ruling->testimony.status == UR_BACKEND_UNAVAILABLE)
         totals->unavailable = keep(summary, ruling->testimony.native);
-    summary->work->ran_perf |= ruling->backend->family == UR_FAMILY_PERF;
+    summary->work->ran_perf |=
+        ruling->backend->family == UR_FAMILY_PERF && ur_ruling_has_stop(ruling);
     if (!ur_ruling_has_stop(ruling))
         return;
     totals->samples++;

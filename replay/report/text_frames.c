@@ -78,7 +78,7 @@ static struct cell backend_cell(const struct ur_ruling *ruling, uint32_t index)
                                                                      : " STOP";
     if (index && ruling->backend->family == UR_FAMILY_PERF) { /* it tells no methods */
         struct cell cell = {.style = *ending ? UR_BAD : UR_PLAIN};
-        snprintf(cell.text, sizeof cell.text, "has%s", ending);
+        snprintf(cell.text, sizeof cell.text, "yes%s", ending);
         return cell;
     }
     return method_cell(method, method >= UR_METHOD_LINK_REGISTER, ending);

@@ -71,6 +71,30 @@ static void print_verdict(struct ur_report *page, const struct ur_result *result
     ur_page_note(page, 0, verdict->repaired ? "REPAIRED" : "REPAIR", text.data);
 }
 
+static void print_origin(struct ur_report *page, const struct ur_origin *origin, const char *remark)
+{
+    enum { REMARK_AT = 81 };
+    ur_page_printf(page, UR_PLAIN, "0x%" PRIx64 "   %s %d, %" PRIu64 ".%06" PRIu64, origin->start,
+                   origin->comm ? origin->comm : "?", origin->pid, origin->time / 1000000000,
+                   origin->time % 1000000000 / 1000);
+    ur_page_move_to(page, REMARK_AT);
+    ur_page_put(page, UR_DIM, remark);
+    ur_page_end_line(page);
+}
+
+static void print_stale_mappings(struct ur_report *page, const struct ur_mapping *mapping)
+{
+    enum { NAME_WIDTH = 20 };
+    ur_page_put(page, UR_BOLD, "EVIDENCE");
+    ur_page_move_to(page, UR_LABEL_WIDTH);
+    ur_page_clip(page, UR_PLAIN, ur_base_name(mapping->file->path), NAME_WIDTH);
+    ur_page_put(page, UR_PLAIN, " code at ");
+    size_t column = ur_page_column(page);
+    print_origin(page, mapping->stale, "<- perf uses this");
+    ur_page_move_to(page, column);
+    print_origin(page, mapping->origin, "<- the live one");
+}
+
 static void word_ruling(const struct ur_result *result, const struct ur_ruling *ruling,
                         struct ur_text *text)
 {
@@ -101,6 +125,8 @@ static void print_rulings(struct ur_report *page, const struct ur_result *result
         if (ur_ruling_has_stop(ruling) && ruling->testimony.native)
             ur_text_printf(&text, " (%s)", ruling->testimony.native);
         ur_page_note(page, 0, ruling->backend->name, text.data);
+        if (ruling->reason == UR_REASON_PERF_STALE_MAPS)
+            print_stale_mappings(page, result->walk.frames[ruling->frame].mapping);
     }
 }
 

@@ -57,7 +57,8 @@ struct ur_session *ur_session_create(struct ur_input *input,
         session->options.lane.filter = &session->no_filter;
     uint32_t jobs = options->jobs ? options->jobs : count_processors();
     session->options.jobs = UR_MIN(jobs, (uint32_t)UR_MAX_JOBS);
-    session->setting = (struct ur_setting){&input->source->info, input->modules, options->repair};
+    session->setting = (struct ur_setting){&input->source->info, input->modules, options->repair,
+                                           input->lookup.symfs};
     if (options->lane.panel->has_perf)
         session->perf = ur_perf_witness_create(&options->lane.panel->perf.info,
                                                &input->source->info, &input->lookup);

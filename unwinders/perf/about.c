@@ -7,20 +7,15 @@
 enum { MOST_OUTPUT = 1 << 16, LONGEST_VERSION = 64 };
 
 /* A line of the build's options is "  NAME: [ on  ]  # MACRO", or has "OFF". */
-static bool says(const char *options, const char *line)
-{
-    return strstr(options, line) != NULL;
-}
-
 static void take_unwinder(struct ur_backend_info *info, const char *options)
 {
-    if (says(options, " libunwind: [ on")) { /* it wins where perf has both */
+    if (strstr(options, " libunwind: [ on")) { /* it wins where perf has both */
         info->built_on = UR_FAMILY_LIBUNWIND;
         info->limits = "unwinds with libunwind; most builds only for their own architecture";
-    } else if (says(options, " libdw-dwarf-unwind: [ on")) {
+    } else if (strstr(options, " libdw-dwarf-unwind: [ on")) {
         info->built_on = UR_FAMILY_LIBDW;
         info->limits = "unwinds with libdw; most builds only for their own architecture";
-    } else if (says(options, " libdw-dwarf-unwind: [ OFF")) {
+    } else if (strstr(options, " libdw-dwarf-unwind: [ OFF")) {
         info->available = false;
         info->limits = "this perf was built with neither libunwind nor libdw";
     }

@@ -33,7 +33,9 @@ void ur_perf_script_init(struct ur_perf_script *script, const struct ur_source_i
         words[count++] = "--buildid-dir";
         words[count++] = lookup->buildid_dir;
     }
-    const char *rest[] = {"script", "--no-inline", "--ns", fields.data, input.data, symfs.data};
+    /* For a recording in pipe format, perf adds symbols unless they are refused by name. */
+    const char *rest[] = {"script",        "--no-inline", "--ns",    fields.data,
+                          "--fields=-sym", input.data,    symfs.data};
     memcpy(words + count, rest, sizeof rest);
     ur_perf_child_start(&script->child, words, source->plain_fd);
 }

@@ -120,11 +120,12 @@ struct ur_testimony ur_perf_witness_hear(struct ur_perf_witness *witness,
     uint32_t count = found ? read_frames(witness, snapshot, &end) : 0;
     if (found)
         ur_perf_script_claim(script, start, end);
-    bool is_whole = found && *ur_perf_script_text(script, end, 1) == '\n';
-    if (!is_whole && script->child.failure.size)
+    const char *rest = found ? ur_perf_script_text(script, end, 1) : "";
+    if (*rest != '\n' && script->child.failure.size)
         return unavailable(script->child.failure.data);
-    if (!found || (count && !is_whole))
-        return unavailable(found ? "perf script prints a frame that cannot be read"
-                                 : "perf script leaves the sample out");
+    if (!found)
+        return unavailable("perf script leaves the sample out");
+    if (*rest == '\t' || (count && *rest != '\n'))
+        return unavailable("perf script prints a frame in a form that is not known");
     return testimony_of(witness->frames, count);
 }

@@ -1,0 +1,87 @@
+/* The words for perf's own losses. */
+#include <inttypes.h>
+
+#include "replay/diagnose/explain.h"
+#include "replay/diagnose/hazard.h"
+#include "replay/diagnose/naming.h"
+
+/* How many of our frames perf passes over before it joins them again; 0 if it never does. */
+static uint32_t count_skipped(const struct ur_result *result, const struct ur_ruling *ruling)
+{
+    uint64_t pc = ruling->testimony.frames[ruling->right].pc;
+    for (uint32_t i = ruling->right; i < result->walk.count; i++)
+        if (result->walk.frames[i].pc == pc)
+            return i - ruling->right;
+    return 0;
+}
+
+static void explain_outcome(const struct ur_result *result, const struct ur_ruling *ruling,
+                            struct ur_text *text)
+{
+    uint32_t last = ruling->right - 1;
+    if (last != ruling->frame)
+        ur_text_add(text, " It gets on without them for a while.");
+    if (ruling->right == ruling->testimony.frame_count) {
+        ur_text_printf(text, " It stops at frame %u.", last);
+        return;
+    }
+    uint32_t skipped = count_skipped(result, ruling);
+    ur_text_printf(text, " From frame %u it goes to 0x%" PRIx64, last,
+                   ruling->testimony.frames[ruling->right].pc);
+    if (skipped)
+        ur_text_printf(text, ": %u %s, and what is left looks plausible.", skipped,
+                       skipped == 1 ? "caller vanishes" : "callers vanish");
+    else
+        ur_text_add(text, ", which is no caller.");
+}
+
+static void explain_tables(const struct ur_result *result, const struct ur_ruling *ruling,
+                           struct ur_text *text)
+{
+    const struct ur_frame *frame = &result->walk.frames[ruling->frame];
+    const struct ur_origin *stale = frame->mapping->stale;
+    ur_text_printf(text, "it finds no tables for frame %u, in %s. ", ruling->frame,
+                   ur_base_name(ur_frame_module(frame)));
+    switch (ruling->reason) {
+    case UR_REASON_PERF_STALE_MAPS:
+        ur_text_printf(text,
+                       "The code is at 0x%" PRIx64 ", but perf still holds the mapping at "
+                       "0x%" PRIx64 " that %s made before an exec, and uses the lower one.",
+                       frame->mapping->start, stale->start,
+                       stale->comm ? stale->comm : "a process");
+        break;
+    case UR_REASON_PERF_MAPPED_TWICE:
+        ur_text_printf(text,
+                       "The code is at 0x%" PRIx64 ", but the file is or was also mapped at "
+                       "0x%" PRIx64 ", and perf uses the lower one.",
+                       frame->mapping->start, ur_hazard_other_base(result, frame)->start);
+        break;
+    case UR_REASON_PERF_LOAD_BIAS:
+        ur_text_add(text, "As is usual with lld and mold, the code's address less its offset is "
+                          "not the file's base. This kind of perf is known to take it for that.");
+        break;
+    case UR_REASON_PERF_NO_EH_FRAME_HDR:
+        ur_text_add(text, "The file has an .eh_frame, but not the index .eh_frame_hdr.");
+        break;
+    default:
+        ur_text_printf(text, "We have the file from %s, where perf does not look%s.",
+                       frame->module->found_path ? frame->module->found_path : "this kernel",
+                       frame->mapping->file->deleted ? " for one that was deleted" : "");
+    }
+    explain_outcome(result, ruling, text);
+}
+
+void ur_explain_hazard(const struct ur_result *result, const struct ur_ruling *ruling,
+                       struct ur_text *text)
+{
+    if (ruling->reason == UR_REASON_PERF_FRAME_CAP)
+        ur_text_printf(text, "it stops at its default limit of %d frames. The tables give %u.",
+                       UR_PERF_MAX_FRAMES, ur_result_table_frames(result));
+    else if (ruling->reason == UR_REASON_PERF_LAST_WORD)
+        ur_text_printf(text,
+                       "frame %u's return address is the last word of the dump, which perf takes "
+                       "to be outside it.",
+                       ruling->frame);
+    else
+        explain_tables(result, ruling, text);
+}
