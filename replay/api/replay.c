@@ -183,7 +183,7 @@ static struct ur_setting setting_for_captures(struct ur_replay *replay)
         lookup.kernel_release = ur_arena_strdup(&replay->strings, machine.release);
     return (struct ur_setting){&replay->captures.info,
                                ur_modules_create(&lookup, &replay->options.warner),
-                               replay->options.repair};
+                               replay->options.repair, NULL};
 }
 
 const struct ur_replay_sample *ur_replay_unwind(struct ur_replay *replay,

@@ -154,8 +154,8 @@ static void apply_mmap(struct ur_tasks *tasks, const struct ur_perf_change *chan
     const struct thread *thread = live_thread(tasks, change->pid, change->tid);
     struct ur_process *process = thread->process;
     struct ur_mapping mapping = ur_files_mapping(&tasks->files, change);
-    if (mapping.kind == UR_MAPPING_FILE && mapping.executable &&
-        tasks->origin_count < MOST_ORIGINS) {
+    if ((mapping.kind == UR_MAPPING_FILE || mapping.kind == UR_MAPPING_VDSO) &&
+        mapping.executable && tasks->origin_count < MOST_ORIGINS) {
         struct ur_origin origin = {change->start, change->time, change->pid, thread->comm};
         mapping.origin = ur_arena_copy(&tasks->origins, &origin, sizeof origin);
         tasks->origin_count++;

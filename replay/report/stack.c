@@ -192,12 +192,15 @@ static void push_our_frames(struct ur_namer *namer, const struct ur_result *resu
 static void push_backend_frames(struct ur_namer *namer, const struct ur_result *result)
 {
     const struct ur_testimony *testimony = &result->rulings->testimony;
+    uint32_t sure = UR_MIN(result->rulings->right, ur_result_table_frames(result));
     for (uint32_t i = 0; i < testimony->frame_count; i++) {
         enum ur_method way_out =
             i + 1 < testimony->frame_count ? testimony->frames[i + 1].method : UR_METHOD_CONTEXT;
         struct ur_frame frame = ur_ruling_frame(result, result->rulings, i);
         push_user_frame(namer, result, frame, way_out)->guessed =
-            is_guess(way_out) || way_out == UR_METHOD_LINK_REGISTER;
+            result->rulings->backend->family == UR_FAMILY_PERF /* it tells no methods */
+                ? i + 1 == sure && sure < testimony->frame_count
+                : is_guess(way_out) || way_out == UR_METHOD_LINK_REGISTER;
     }
 }
 

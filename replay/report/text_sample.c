@@ -74,9 +74,11 @@ static void print_verdict(struct ur_report *page, const struct ur_result *result
 static void print_origin(struct ur_report *page, const struct ur_origin *origin, const char *remark)
 {
     enum { REMARK_AT = 81 };
-    ur_page_printf(page, UR_PLAIN, "0x%" PRIx64 "   %s %d, %" PRIu64 ".%06" PRIu64, origin->start,
-                   origin->comm ? origin->comm : "?", origin->pid, origin->time / 1000000000,
-                   origin->time % 1000000000 / 1000);
+    ur_page_printf(page, UR_PLAIN, "0x%" PRIx64, origin->start);
+    if (origin->pid)
+        ur_page_printf(page, UR_PLAIN, "   %s %d, %" PRIu64 ".%06" PRIu64,
+                       origin->comm ? origin->comm : "?", origin->pid, origin->time / 1000000000,
+                       origin->time % 1000000000 / 1000);
     ur_page_move_to(page, REMARK_AT);
     ur_page_put(page, UR_DIM, remark);
     ur_page_end_line(page);
@@ -92,7 +94,8 @@ static void print_stale_mappings(struct ur_report *page, const struct ur_mapping
     size_t column = ur_page_column(page);
     print_origin(page, mapping->stale, "<- perf uses this");
     ur_page_move_to(page, column);
-    print_origin(page, mapping->origin, "<- the live one");
+    struct ur_origin unknown = {.start = mapping->start};
+    print_origin(page, mapping->origin ? mapping->origin : &unknown, "<- the live one");
 }
 
 static void word_ruling(const struct ur_result *result, const struct ur_ruling *ruling,

@@ -173,7 +173,9 @@ static void print_backend_step(struct ur_report *page, const struct ur_result *r
             add_log_entry(&text, result, &testimony->log[i]);
     if (frame + 1 < testimony->frame_count) {
         const struct ur_backend_frame *next = &testimony->frames[frame + 1];
-        ur_text_printf(&text, "gives 0x%" PRIx64 " by %s,", next->pc, ur_method_name(next->method));
+        ur_text_printf(&text, "gives 0x%" PRIx64, next->pc);
+        if (ruling->backend->family != UR_FAMILY_PERF) /* it tells no methods */
+            ur_text_printf(&text, " by %s,", ur_method_name(next->method));
         add_changed_registers(&text, result->snapshot.arch, testimony, frame);
     } else {
         ur_text_printf(&text, "stops: %s", testimony->native ? testimony->native : "");

@@ -61,7 +61,7 @@ struct ur_mapping {
     /* For anonymous data that lies where a file's code was: that file, to which `file_offset` then
      * belongs. It becomes `moved` if it is made executable. Else NULL. */
     struct ur_file *covered;
-    /* These two are for executable mappings of files, and may be NULL. */
+    /* These two are for executable mappings of files and the vDSO, and may be NULL. */
     const struct ur_origin *origin;
     /* A mapping of the same file that an exec has ended, at a lower address. perf 6.1 still holds
      * it, and takes it for the file's base. */

@@ -5,6 +5,7 @@ cli_tests = [
   'doubts',
   'html',
   'stacks',
+  'perf_witness',
   'reference',
   'filters',
   'input_output',

@@ -111,60 +111,63 @@ bool ur_perf_addresses_is_first(struct ur_perf_addresses *addresses,
     return frame->printed == pc || (!mapping && !((frame->printed ^ pc) & PAGE_MASK));
 }
 
-/* Goes round the dump from the last find on, since callers lie above their callees. */
-static bool is_on_stack(struct ur_perf_addresses *addresses, uint64_t pc)
+/* One pc that a frame may stand for. */
+struct reading {
+    uint64_t pc;
+    int weight;
+    uint32_t distance; /* in the dump, from where the search began to past the word with it */
+};
+
+enum { WEIGHT_LEAST = 1, WEIGHT_CODE = 1, WEIGHT_SIGNAL = 2, WEIGHT_RETURN = 4 };
+
+/* Goes round the dump from the last find on, since callers lie above their callees. Returns how far
+ * it went, or 0 if the pc is not there. */
+static uint32_t search_stack(const struct ur_perf_addresses *addresses, uint64_t pc)
 {
     const struct ur_snapshot *snapshot = addresses->snapshot;
     const struct ur_stack *stack = &snapshot->stack;
     uint32_t size = snapshot->arch->word_size, end = stack->copied - stack->copied % size;
-    for (uint32_t seen = 0, at = addresses->searched; seen < end; seen += size) {
+    for (uint32_t seen = 0, at = end ? addresses->searched % end : 0; seen < end; seen += size) {
         uint64_t word;
         if (ur_stack_read(stack, stack->sp + at, size, &word) == UR_READ_OK &&
-            (word & snapshot->arch->pc_mask) == pc) {
-            addresses->searched = at;
-            return true;
-        }
+            (word & snapshot->arch->pc_mask) == pc)
+            return seen + size;
         at = at + size < end ? at + size : 0;
     }
-    return false;
+    return 0;
 }
 
-struct reading {
-    uint64_t pc;
-    int weight;
-};
-
-enum { WEIGHT_LEAST = 1, WEIGHT_CODE = 1, WEIGHT_SIGNAL = 2, WEIGHT_RETURN = 4 };
-enum { WEIGHT_MOST = WEIGHT_LEAST + WEIGHT_CODE + WEIGHT_RETURN };
-
 /* Around a signal perf prints exact pcs. */
-static struct reading read_as(struct ur_perf_addresses *addresses, uint64_t address, bool is_code)
+static struct reading read_as(const struct ur_perf_addresses *addresses, uint64_t address,
+                              bool is_code)
 {
-    uint64_t mask = addresses->snapshot->arch->pc_mask;
-    struct reading reading = {(address + 1) & mask, WEIGHT_LEAST + (is_code ? WEIGHT_CODE : 0)};
-    if (is_on_stack(addresses, reading.pc))
-        reading.weight += WEIGHT_RETURN;
-    else if (is_code && is_on_stack(addresses, address & mask))
-        reading = (struct reading){address & mask, reading.weight + WEIGHT_SIGNAL};
-    return reading;
+    uint64_t mask = addresses->snapshot->arch->pc_mask, caller = (address + 1) & mask;
+    int weight = WEIGHT_LEAST + (is_code ? WEIGHT_CODE : 0);
+    uint32_t distance = search_stack(addresses, caller);
+    if (distance)
+        return (struct reading){caller, weight + WEIGHT_RETURN, distance};
+    distance = is_code ? search_stack(addresses, address & mask) : 0;
+    return distance ? (struct reading){address & mask, weight + WEIGHT_SIGNAL, distance}
+                    : (struct reading){caller, weight, 0};
 }
 
 uint64_t ur_perf_addresses_caller(struct ur_perf_addresses *addresses,
                                   const struct ur_perf_frame *frame)
 {
     struct reading best = {0};
-    for (size_t i = 0; !addresses->absolute && i < addresses->count && best.weight < WEIGHT_MOST;
-         i++) {
+    for (size_t i = 0; !addresses->absolute && i < addresses->count; i++) {
         uint64_t address;
         if (!lies_in(&addresses->named[i], frame, &address))
             continue;
-        struct reading reading =
-            read_as(addresses, address, addresses->named[i].mapping->executable);
-        if (reading.weight > best.weight)
-            best = reading;
+        struct reading next = read_as(addresses, address, addresses->named[i].mapping->executable);
+        if (next.weight > best.weight ||
+            (next.weight == best.weight && next.distance < best.distance))
+            best = next;
     }
-    if (best.weight)
-        return best.pc;
-    const struct ur_mapping *mapping = ur_space_find(addresses->space, frame->printed);
-    return read_as(addresses, frame->printed, mapping && mapping->executable).pc;
+    if (!best.weight) {
+        const struct ur_mapping *mapping = ur_space_find(addresses->space, frame->printed);
+        best = read_as(addresses, frame->printed, mapping && mapping->executable);
+    }
+    addresses->searched += best.distance;
+    return best.pc;
 }

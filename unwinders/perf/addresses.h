@@ -9,7 +9,7 @@
 
 struct ur_perf_addresses {
     const struct ur_snapshot *snapshot;
-    uint32_t searched; /* the offset in the dump of the last pc that was found there */
+    uint32_t searched; /* how far the search for pcs has gone round the dump */
     bool absolute;     /* this perf prints run-time addresses */
 
     struct ur_space *space; /* held; the one whose mappings are listed */
