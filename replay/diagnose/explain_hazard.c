@@ -19,7 +19,7 @@ static void explain_outcome(const struct ur_result *result, const struct ur_ruli
                             struct ur_text *text)
 {
     uint32_t last = ruling->right - 1;
-    if (last != ruling->frame)
+    if (last > ruling->frame)
         ur_text_add(text, " It gets on without them for a while.");
     if (ruling->right == ruling->testimony.frame_count) {
         ur_text_printf(text, " It stops at frame %u.", last);
@@ -53,7 +53,7 @@ static void explain_tables(const struct ur_result *result, const struct ur_rulin
     case UR_REASON_PERF_MAPPED_TWICE:
         ur_text_printf(text,
                        "The code is at 0x%" PRIx64 ", but the file is or was also mapped at "
-                       "0x%" PRIx64 ", and perf uses the lower one.",
+                       "0x%" PRIx64 ", and perf goes by that.",
                        frame->mapping->start, ur_hazard_other_base(result, frame)->start);
         break;
     case UR_REASON_PERF_LOAD_BIAS:

@@ -110,45 +110,83 @@ static bool ends_with(const char *string, const char *end)
 }
 
 /* Whether we have the frame's file from a place where perf does not look. It takes " (deleted)" for
- * part of a path. With a symfs it knows no cache but the one under that, nor its own vDSO. */
-static bool is_unseen(const struct ur_frame *frame, const char *symfs)
+ * part of a path. With a symfs it knows no cache but the one under that, nor its own vDSO; and its
+ * glue for libdw knows only that cache. */
+static bool is_unseen(const struct ur_frame *frame, const char *symfs, struct quirks quirks)
 {
     const char *found = frame->module->found_path;
     if (!found)
         return symfs != NULL;
     if (strstr(found, "/.build-id/") && (ends_with(found, "/elf") || ends_with(found, "/vdso")))
         return symfs && strncmp(found, symfs, strlen(symfs)) != 0;
-    return frame->mapping->file->deleted || !ends_with(found, frame->module->path);
+    return frame->mapping->file->deleted || !ends_with(found, frame->module->path) ||
+           (symfs && !quirks.libunwind);
 }
 
-static enum ur_reason reason_at(const struct ur_result *result, const struct ur_ruling *ruling,
-                                struct quirks quirks, uint32_t index)
+/* What keeps perf from the tables of a frame that it got past. It then guesses, which can be right
+ * by luck, and leave the registers wrong for a later step. */
+static enum ur_reason reason_on_way(const struct ur_result *result, const struct ur_frame *frame,
+                                    struct quirks quirks)
 {
-    const struct ur_frame *frame = &result->walk.frames[index];
     enum ur_reason reason = hazard_in_file(frame, quirks);
     if (!reason && frame->located && quirks.lowest_base && ur_hazard_other_base(result, frame))
         return UR_REASON_PERF_MAPPED_TWICE;
-    if (reason || index + 1 != ruling->right)
-        return reason;
-    if (quirks.libunwind && is_from_last_word(&result->snapshot, frame + 1))
+    return reason;
+}
+
+/* What keeps it from going on from a frame, or with libdw from printing one at all. */
+static enum ur_reason reason_at_stop(const struct ur_result *result, const struct ur_frame *frame,
+                                     struct quirks quirks)
+{
+    if (!frame->located)
+        return UR_REASON_NONE;
+    if (is_unseen(frame, result->setting->symfs, quirks))
+        return UR_REASON_PERF_FILE_UNSEEN;
+    bool is_fixed_elsewhere = !quirks.libunwind && frame->pc != frame->file_vaddr &&
+                              frame->module->segments->file_vaddr &&
+                              ur_hazard_other_base(result, frame);
+    return is_fixed_elsewhere ? UR_REASON_PERF_MAPPED_TWICE : hazard_in_file(frame, quirks);
+}
+
+static enum ur_reason find_reason(const struct ur_result *result, const struct ur_ruling *ruling,
+                                  struct quirks quirks, uint32_t *frame)
+{
+    const struct ur_frame *frames = result->walk.frames;
+    uint32_t right = ruling->right;
+    *frame = right - 1;
+    if (right == UR_PERF_MAX_FRAMES && ruling->testimony.frame_count == right)
+        return UR_REASON_PERF_FRAME_CAP;
+    enum ur_reason reason;
+    for (*frame = 0; *frame < right; ++*frame)
+        if ((reason = reason_on_way(result, &frames[*frame], quirks)))
+            return reason;
+    *frame = right - 1;
+    if (quirks.libunwind && is_from_last_word(&result->snapshot, &frames[right]))
         return UR_REASON_PERF_LAST_WORD;
-    return frame->located && is_unseen(frame, result->setting->symfs) ? UR_REASON_PERF_FILE_UNSEEN
-                                                                      : UR_REASON_NONE;
+    reason = reason_at_stop(result, &frames[*frame], quirks);
+    if (reason || quirks.libunwind || ruling->testimony.frame_count > right)
+        return reason;
+    return reason_at_stop(result, &frames[++*frame], quirks);
 }
 
 bool ur_hazard_explains(const struct ur_result *result, struct ur_ruling *ruling)
 {
-    struct quirks quirks = quirks_of(ruling->backend->version, ruling->backend->built_on);
-    enum ur_reason reason =
-        ruling->right == UR_PERF_MAX_FRAMES && ruling->testimony.frame_count == UR_PERF_MAX_FRAMES
-            ? UR_REASON_PERF_FRAME_CAP
-            : UR_REASON_NONE;
-    uint32_t frame = ruling->frame;
-    /* A guess can be right by luck, and leave the registers wrong for a later step. */
-    for (uint32_t i = 0; !reason && i < ruling->right; i++)
-        reason = reason_at(result, ruling, quirks, frame = i);
-    if (!reason)
+    if (!ruling->right)
         return false;
+    struct quirks quirks = quirks_of(ruling->backend->version, ruling->backend->built_on);
+    uint32_t frame;
+    enum ur_reason reason = find_reason(result, ruling, quirks, &frame);
+    if (!reason) {
+        /* The glue for libdw leaves out a last frame for which there is no file. */
+        bool is_verdict = !quirks.libunwind && ruling->testimony.frame_count == ruling->right &&
+                          !result->walk.frames[ruling->right].located &&
+                          ruling->right + 1 == ur_result_table_frames(result);
+        if (is_verdict) {
+            ruling->cause = result->verdict.cause;
+            ruling->reason = UR_REASON_NONE;
+        }
+        return is_verdict;
+    }
     bool is_limit = reason == UR_REASON_PERF_FRAME_CAP || reason == UR_REASON_PERF_FILE_UNSEEN ||
                     reason == UR_REASON_PERF_NO_EH_FRAME_HDR;
     ruling->cause = is_limit ? UR_CAUSE_BACKEND_LIMIT : UR_CAUSE_BACKEND_BUG;

@@ -84,7 +84,7 @@ static struct ur_testimony testimony_of(const struct ur_backend_frame *frames, u
 {
     if (!count)
         return unavailable("perf script prints no user frames: it may not unwind this "
-                           "architecture, or find none of the files");
+                           "architecture, or not find the files");
     /* Where a read fails, libunwind can give one more frame at 0, which perf prints less one. */
     bool has_false_end = count > 1 && !frames[count - 1].pc;
     return (struct ur_testimony){
