@@ -34,11 +34,11 @@ static struct quirks quirks_of(const char *version, enum ur_backend_family built
 }
 
 /* Whether the code is further from the tables in memory than in the file, as lld and mold lay it
- * out. libdw needs no base for a file with a fixed address. */
-static bool is_shifted(const struct ur_frame *frame, struct quirks quirks)
+ * out. */
+static bool is_shifted(const struct ur_frame *frame)
 {
     const struct ur_region *tables = &frame->module->eh_frame_hdr;
-    if (!tables->bytes || (!quirks.libunwind && frame->pc == frame->file_vaddr))
+    if (!tables->bytes)
         return false;
     uint64_t offset = frame->pc - frame->mapping->start + frame->mapping->file_offset;
     return frame->file_vaddr - offset !=
@@ -56,8 +56,18 @@ static inline enum ur_reason hazard_in_file(const struct ur_frame *frame, struct
         return UR_REASON_PERF_NO_EH_FRAME_HDR;
     if (quirks.lowest_base && frame->mapping->stale)
         return UR_REASON_PERF_STALE_MAPS;
-    return quirks.offset_base && is_shifted(frame, quirks) ? UR_REASON_PERF_LOAD_BIAS
-                                                           : UR_REASON_NONE;
+    return quirks.offset_base && is_shifted(frame) ? UR_REASON_PERF_LOAD_BIAS : UR_REASON_NONE;
+}
+
+/* What keeps perf from the tables of a frame that it got past. It then guesses, which can be right
+ * by luck, and leave the registers wrong for a later step. */
+static enum ur_reason reason_on_way(const struct ur_result *result, const struct ur_frame *frame,
+                                    struct quirks quirks)
+{
+    enum ur_reason reason = hazard_in_file(frame, quirks);
+    if (!reason && frame->located && quirks.lowest_base && ur_hazard_other_base(result, frame))
+        return UR_REASON_PERF_MAPPED_TWICE;
+    return reason;
 }
 
 /* Whether the return address that leads to `caller` is the dump's last word. */
@@ -81,6 +91,8 @@ enum ur_reason ur_hazard_find(const struct ur_result *result)
         if (i && frames[i].mapping == frames[i - 1].mapping)
             continue;
         enum ur_reason reason = hazard_in_file(&frames[i], quirks);
+        if (!reason && frames[i].located && frames[i].mapping->shadowed)
+            reason = reason_on_way(result, &frames[i], quirks);
         if (reason)
             return reason;
     }
@@ -121,17 +133,6 @@ static bool is_unseen(const struct ur_frame *frame, const char *symfs, struct qu
         return symfs && strncmp(found, symfs, strlen(symfs)) != 0;
     return frame->mapping->file->deleted || !ends_with(found, frame->module->path) ||
            (symfs && !quirks.libunwind);
-}
-
-/* What keeps perf from the tables of a frame that it got past. It then guesses, which can be right
- * by luck, and leave the registers wrong for a later step. */
-static enum ur_reason reason_on_way(const struct ur_result *result, const struct ur_frame *frame,
-                                    struct quirks quirks)
-{
-    enum ur_reason reason = hazard_in_file(frame, quirks);
-    if (!reason && frame->located && quirks.lowest_base && ur_hazard_other_base(result, frame))
-        return UR_REASON_PERF_MAPPED_TWICE;
-    return reason;
 }
 
 /* What keeps it from going on from a frame, or with libdw from printing one at all. */

@@ -205,6 +205,7 @@ void ur_summary_add(struct ur_summary *summary, const struct ur_result *result)
         add_cause(summary, result);
     ur_depths_add(&summary->work->depths, result);
     summary->backend_count = result->ruling_count;
+    summary->work->ran_perf = false;
     for (size_t i = 0; i < result->ruling_count; i++)
         add_ruling(summary, result, i);
     if (result->first_difference != UR_NO_FRAME)

@@ -1,7 +1,7 @@
 #include "replay/process/memory.h"
 
 /* These bound the work of an exec and of a mapping. Past them a stale mapping goes unnoticed. */
-enum { MOST_BURIED = 2048, MOST_GHOSTS = 256 };
+enum { MOST_BURIED = 2048, MOST_GHOSTS = 256, MOST_SHADOWED = 1024 };
 
 static struct ur_file *code_file(const struct ur_mapping *mapping)
 {
@@ -89,9 +89,27 @@ static void overlap_ghosts(struct ur_memory *memory, const struct ur_mapping *ma
     }
 }
 
+static void mark_shadowed(struct ur_memory *memory, const struct ur_mapping *head)
+{
+    const struct ur_mapping *next = ur_space_next(memory->space, head->end);
+    for (size_t seen = 0; next && seen < MOST_SHADOWED; seen++) {
+        if (next->file == head->file && next->executable && !next->shadowed) {
+            struct ur_mapping code = *next;
+            code.shadowed = true;
+            memory->space = ur_space_add(memory->space, &code);
+            return;
+        }
+        next = ur_space_next(memory->space, next->end);
+    }
+}
+
 void ur_memory_map(struct ur_memory *memory, struct ur_mapping mapping)
 {
     overlap_ghosts(memory, &mapping);
+    if (mapping.kind == UR_MAPPING_FILE && mapping.executable)
+        mapping.file->has_run = true;
+    else if (mapping.file->has_run && !mapping.file_offset)
+        mark_shadowed(memory, &mapping);
     if (mapping.origin)
         mapping.stale = find_stale(memory->ghosts, &mapping);
     if (mapping.stale && memory->haunted_count < UR_MAX_HAUNTED)

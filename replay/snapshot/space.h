@@ -22,6 +22,7 @@ struct ur_file {
     const char *path; /* as recorded, less a " (deleted)"; or "[vdso]", "//anon" and the like */
     struct ur_build_id build_id;
     bool deleted;
+    bool has_run; /* some process has mapped its code so far; only for the thread that adds */
     uint32_t major, minor;
     uint64_t inode, inode_generation; /* 0 where not recorded */
     /* What was found for it. Belongs to the modules layer, which fills it at first use. */
@@ -54,6 +55,9 @@ struct ur_mapping {
     /* Anonymous code that lies where the file's code was mapped before, as when text is moved to
      * huge pages. It is described as that file, though it may be JIT code after a dlclose. */
     bool moved;
+    /* Code whose file was later mapped again below it, as a linker maps the libc that it runs on.
+     */
+    bool shadowed;
     bool inaccessible; /* PROT_NONE */
     /* It was opened inside inaccessible memory, as a thread's stack is, and `end` is its own end,
      * even if the kernel has merged it with what lies above. */

@@ -219,10 +219,10 @@ def assert_perf_has(samples, truth):
         assert pcs(perf_of(sample))[1:len(truth) + 1] == truth
 
 
-def assert_lost_to(here, samples, reason, warned=True):
+def assert_lost_to(here, samples, reason):
     assert {perf_of(sample)["stop"]["reason"] for sample in samples} == {reason}
     warnings = here.summary("--backend", "none")["warnings"]
-    assert any(warning.startswith(reason) for warning in warnings) == warned
+    assert any(warning.startswith(reason) for warning in warnings)
 
 
 @pytest.mark.parametrize("extra", [
@@ -283,7 +283,7 @@ def test_the_last_word(here):
 
 def test_a_file_that_is_mapped_twice(here):
     samples, _ = record(here, "twice", flags=["-fPIE", "-pie"])
-    assert_lost_to(here, samples, "perf-mapped-twice", warned=False)
+    assert_lost_to(here, samples, "perf-mapped-twice")
 
 
 def test_maps_kept_across_exec(here):
