@@ -8,7 +8,7 @@ static void explain_guess(const struct ur_result *result, const struct ur_ruling
                           struct ur_text *text)
 {
     uint32_t count = ruling->testimony.frame_count;
-    ur_text_printf(text, "with no table for frame %u it guesses, and does not say so. ",
+    ur_text_printf(text, "past frame %u, where the tables end, it guesses and does not say so. ",
                    ruling->frame);
     if (ruling->reason == UR_REASON_SP_AFTER_GUESS)
         ur_text_add(text, "It finds a real frame, but gives it a wrong sp, and goes astray.");

@@ -25,16 +25,20 @@ static bool is_guess(uint8_t method)
 }
 
 /* Whether libunwind guessed a real frame, gave it a wrong sp, and so missed the next one. */
-static bool lost_sp_in_guess(const struct ur_result *result, const struct ur_ruling *ruling,
-                             uint32_t index)
+static bool lost_sp_in_guess(const struct ur_result *result, const struct ur_ruling *ruling)
 {
     const struct ur_walk *walk = &result->walk;
+    uint32_t index = ur_result_table_frames(result);
+    while (index + 1 < ruling->testimony.frame_count &&
+           !is_guess(ruling->testimony.frames[index].method))
+        index++;
     const struct ur_backend_frame *guess = &ruling->testimony.frames[index];
-    uint32_t ours = index;
+    uint32_t ours = ur_result_table_frames(result);
     while (ours + 1 < walk->count && walk->frames[ours].pc != guess->pc)
         ours++;
-    if (ruling->backend->family != UR_FAMILY_LIBUNWIND || ours + 1 >= walk->count || !guess->sp ||
-        guess->sp >= walk->frames[ours].sp || walk->frames[ours + 1].method != UR_METHOD_CFI)
+    if (ruling->backend->family != UR_FAMILY_LIBUNWIND || !is_guess(guess->method) ||
+        ours + 1 >= walk->count || !guess->sp || guess->sp >= walk->frames[ours].sp ||
+        walk->frames[ours + 1].method != UR_METHOD_CFI)
         return false;
     return index + 1 == ruling->testimony.frame_count || guess[1].pc != walk->frames[ours + 1].pc;
 }
@@ -52,11 +56,12 @@ static void judge_beyond_tables(const struct ur_result *result, struct ur_ruling
     if (result->verdict.cause == UR_CAUSE_COMPLETE) {
         bool has_table = result->walk.halt.table != UR_TABLE_NONE;
         rule(ruling, has_table ? UR_CAUSE_BACKEND_BUG : UR_CAUSE_NO_CFI, UR_REASON_PAST_THE_END);
+    } else if (lost_sp_in_guess(result, ruling)) {
+        ruling->reason = UR_REASON_SP_AFTER_GUESS;
     } else if (ruling->backend->family == UR_FAMILY_PERF /* it tells no methods */
                    ? result->walk.halt.table == UR_TABLE_NONE
                    : is_guess(extra->method)) {
-        ruling->reason = lost_sp_in_guess(result, ruling, end) ? UR_REASON_SP_AFTER_GUESS
-                                                               : UR_REASON_FRAME_POINTER_GUESS;
+        ruling->reason = UR_REASON_FRAME_POINTER_GUESS;
     }
 }
 
