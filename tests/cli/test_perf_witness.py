@@ -261,6 +261,11 @@ def test_the_interrupted_pc_is_not_moved(here):
     assert pcs(perf_of(samples[0]))[:interrupted + 1] == pcs(samples[0])[:interrupted + 1]
 
 
+def test_an_offset_in_code_that_is_mapped_twice_gets_the_right_address(here):
+    samples, truth = record(here, "copy")
+    assert_perf_has(samples, truth)
+
+
 def test_the_frame_cap(here):
     samples, truth = record(here, "200")
     assert pcs(perf_of(samples[0]))[1:] == truth[:126]

@@ -42,6 +42,31 @@ static void on_signal(int number)
     sink++;
 }
 
+/* Uses no data, so it also runs from a second mapping of its code, as V8's builtins do. */
+FRAME void relay(void (*next)(void))
+{
+    next();
+    __asm__ volatile("");
+}
+
+static void (*volatile relays[2])(void (*next)(void)) = {relay};
+
+static void through_copy(void)
+{
+    relays[1](spin);
+    sink++;
+}
+
+/* The linker must have put the code at its offset in the file. */
+static void run_from_both_mappings(const char *program)
+{
+    extern char __executable_start[];
+    size_t offset = (size_t)((char *)relay - __executable_start);
+    char *copy = mmap(NULL, offset + 64, PROT_EXEC, MAP_PRIVATE, open(program, O_RDONLY), 0);
+    relays[1] = (void (*)(void (*)(void)))(copy + offset);
+    relays[0](through_copy);
+}
+
 int main(int count, char **words)
 {
     const char *way = count > 1 ? words[1] : "2";
@@ -56,6 +81,9 @@ int main(int count, char **words)
         mmap((void *)0x10000000, 1, PROT_READ, MAP_PRIVATE, open(words[0], O_RDONLY), 0);
     if (strcmp(way, "exec") == 0) /* as an argument of the loader, a program lies higher */
         return execv(words[2], words + 2);
-    descend(atoi(way));
+    if (strcmp(way, "copy") == 0)
+        run_from_both_mappings(words[0]);
+    else
+        descend(atoi(way));
     return 0;
 }

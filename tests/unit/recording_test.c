@@ -128,6 +128,16 @@ TEST(a_lower_mapping_from_before_exec_is_stale_until_overlapped)
     EXPECT(SH ": 50-60 /c+0 stale", SH ": 10-20 //anon+0 50-60 /c+0");
 }
 
+TEST(a_vdso_from_before_exec_is_stale_too)
+{
+    begin("x86_64", false);
+    map(1, 10, 20, RX, "[vdso]");
+    EXEC(1, "sh");
+    map(1, 50, 60, RX, "[vdso]");
+    sample(1, USER, 2);
+    EXPECT(SH ": 50-60 [vdso]+0 stale");
+}
+
 TEST(keeps_moved_text_and_the_top_of_a_threads_stack)
 {
     begin("x86_64", false);
@@ -187,6 +197,7 @@ int main(void)
         cmocka_unit_test(follows_forks_and_reused_pids_in_both_byte_orders),
         cmocka_unit_test(an_exec_is_fresh_until_the_image_runs),
         cmocka_unit_test(a_lower_mapping_from_before_exec_is_stale_until_overlapped),
+        cmocka_unit_test(a_vdso_from_before_exec_is_stale_too),
         cmocka_unit_test(keeps_moved_text_and_the_top_of_a_threads_stack),
         cmocka_unit_test(tells_architectures_apart),
         cmocka_unit_test(a_mapping_may_have_no_name),
