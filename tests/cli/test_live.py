@@ -51,8 +51,11 @@ def test_recording_again_at_the_advised_size(here, witness):
     before = here.summary()
     size = before["advised_dump_size"]
     [predicted] = [row["complete"] for row in before["dump_sizes"] if row["size"] == size]
-    assert predicted > 0.8 * before["samples"] and size < 40000
+    # The stack is 22 KB. Above it lie the environment, and up to 8 KB of random padding.
+    assert size < 65528
     here.record(witness, "deep", options=OFTEN, graph=f"dwarf,{size}")
+    after = here.summary()
+    assert abs(after["complete"] / after["samples"] - predicted / before["samples"]) <= 0.1
     assert_true_stacks(here, taken_in(here.samples(), "leaf"))
 
 
