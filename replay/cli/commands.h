@@ -19,6 +19,7 @@ enum ur_exit ur_exit_after_writing(const struct ur_options *options, const struc
 bool ur_options_want_json(const struct ur_options *options, bool *json, struct ur_error *error);
 
 enum ur_exit ur_command_replay(const struct ur_options *options);
+enum ur_exit ur_command_export(const struct ur_options *options);
 enum ur_exit ur_command_backends(const struct ur_options *options);
 enum ur_exit ur_command_version(const struct ur_options *options);
 enum ur_exit ur_command_help(const struct ur_options *options);

@@ -1,6 +1,7 @@
 cli_sources = files(
   'backends.c',
   'console.c',
+  'export.c',
   'help.c',
   'main.c',
   'options.c',

@@ -10,6 +10,7 @@ sources += files(
   'json_summary.c',
   'json_trace.c',
   'json_writer.c',
+  'markdown.c',
   'page.c',
   'report.c',
   'script.c',

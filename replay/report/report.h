@@ -32,7 +32,7 @@ struct ur_format {
     void (*release)(void *state);
 };
 
-extern const struct ur_format ur_format_text, ur_format_json;
+extern const struct ur_format ur_format_text, ur_format_json, ur_format_markdown;
 extern const struct ur_format ur_format_folded, ur_format_script, ur_format_html;
 
 /* NULL if there is none. */

@@ -6,6 +6,7 @@ cli_tests = [
   'html',
   'stacks',
   'perf_witness',
+  'exports',
   'reference',
   'filters',
   'input_output',
