@@ -29,6 +29,7 @@ dependencies = [
   dependency('libzstd'),
   dependency('liblzma'),
   dependency('zlib'),
+  dependency('libdeflate'),
   dependency('jansson'),
   # Loaded at first use.
   dependency('capstone', include_type: 'system').partial_dependency(compile_args: true),

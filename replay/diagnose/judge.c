@@ -268,11 +268,9 @@ static void judge_one(struct ur_walker *walker, const struct ur_result *result,
         rule(ruling, UR_CAUSE_BACKEND_BUG, UR_REASON_HANG);
     else if (testimony->endless)
         rule(ruling, UR_CAUSE_BACKEND_BUG, UR_REASON_ENDLESS_WALK);
-    else if (!result->walked)
-        rule(ruling, result->verdict.cause, UR_REASON_NONE);
-    else if (ruling->right >= ur_result_table_frames(result))
+    else if (result->walked && ruling->right >= ur_result_table_frames(result))
         judge_beyond_tables(result, ruling);
-    else if (!result->walk.frames[ruling->right].trusted) /* we doubt that frame ourselves */
+    else if (!result->walked || !result->walk.frames[ruling->right].trusted) /* nor do we get on */
         rule(ruling, result->verdict.cause, UR_REASON_NONE);
     else
         judge_shortfall(walker, result, ruling);

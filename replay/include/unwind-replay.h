@@ -7,8 +7,9 @@
  * JSON output, and more may come. A string that is unknown is NULL. Names, messages and sentences
  * hold text from the recording as it is, so escape them before you show them.
  *
- * A replay is for one thread at a time; different ones are independent. The library starts no
- * threads and prints nothing. It does three things to its process:
+ * A replay is for one thread at a time; different ones are independent. The library prints
+ * nothing, and its only thread ends before the opening of a large file returns. It does three
+ * things to its process:
  * - Each backend is a child process, which it waits for by pid. You may see its SIGCHLD.
  * - It installs a SIGBUS handler, to survive a mapped file that shrinks. Other faults go on to the
  *   handler that was there before.

@@ -1,9 +1,8 @@
 #include "replay/modules/unpack.h"
 
-#define ZLIB_CONST
-#include <limits.h>
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
+#include <stdlib.h>
 #include <zstd.h>
 
 enum {
@@ -23,20 +22,19 @@ static bool keep(struct ur_text *out, const uint8_t *chunk, size_t size, uint64_
     return true;
 }
 
-static bool unpack_zlib(const uint8_t *bytes, size_t size, uint64_t limit, struct ur_text *out)
+/* A sample's source lines mostly wait for libc's, which zlib takes three times as long over. */
+static bool unpack_zlib(const uint8_t *bytes, size_t size, size_t unpacked_size,
+                        struct ur_text *out)
 {
-    z_stream stream = {.next_in = bytes, .avail_in = (uInt)UR_MIN(size, UINT_MAX)};
-    uint8_t chunk[CHUNK];
-    int result = inflateInit(&stream);
-    while (result == Z_OK) {
-        stream.next_out = chunk;
-        stream.avail_out = CHUNK;
-        result = inflate(&stream, Z_NO_FLUSH);
-        if (!keep(out, chunk, CHUNK - stream.avail_out, limit))
-            result = Z_DATA_ERROR;
-    }
-    inflateEnd(&stream);
-    return result == Z_STREAM_END;
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    /* Pages that a false size leaves unwritten cost nothing, and one that is refused is no error.
+     */
+    *out = (struct ur_text){calloc(unpacked_size + 1, 1), unpacked_size, unpacked_size + 1};
+    bool sound = decompressor && out->data &&
+                 libdeflate_zlib_decompress(decompressor, bytes, size, out->data, unpacked_size,
+                                            NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(decompressor);
+    return sound;
 }
 
 static bool unpack_zstd(const uint8_t *bytes, size_t size, uint64_t limit, struct ur_text *out)
@@ -105,9 +103,10 @@ struct ur_region ur_section_unpack(const struct ur_elf *elf, const struct ur_sec
     }
     size_t packed_size = ur_cursor_left(&cursor);
     const uint8_t *packed = ur_cursor_take(&cursor, packed_size);
-    bool sound = packed && size <= MAX_UNPACKED && size / MAX_RATIO <= packed_size &&
-                 ((format == ELFCOMPRESS_ZLIB && unpack_zlib(packed, packed_size, size, storage)) ||
-                  (format == COMPRESS_ZSTD && unpack_zstd(packed, packed_size, size, storage)));
+    bool sound =
+        packed && size <= MAX_UNPACKED && size / MAX_RATIO <= packed_size &&
+        ((format == ELFCOMPRESS_ZLIB && unpack_zlib(packed, packed_size, (size_t)size, storage)) ||
+         (format == COMPRESS_ZSTD && unpack_zstd(packed, packed_size, size, storage)));
     if (sound && size && storage->size == size)
         return (struct ur_region){(const uint8_t *)storage->data, size, 0};
     ur_text_deinit(storage);

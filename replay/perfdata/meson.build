@@ -7,6 +7,7 @@ sources += files(
   'reader.c',
   'record.c',
   'scan.c',
+  'scout.c',
   'survey.c',
   'unpack.c',
   'writer.c',

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
+#include "replay/perfdata/scout.h"
 #include "replay/perfdata/survey.h"
 
 enum { BUFFER_SIZE = 512 << 10 };
@@ -169,7 +170,10 @@ static bool scan_input(struct scan *scan, uint32_t index, const struct ur_perf_e
 {
     scan->survey.run_is_open = false;
     scan->survey.time = 0;
+    struct ur_scout scout;
+    ur_scout_init(&scout, &scan->reader->inputs[index]->view);
     bool done = scan_records(scan, index, data) != REFUSED;
+    ur_scout_deinit(&scout);
     ZSTD_freeDStream(scan->stream);
     scan->stream = NULL;
     scan->filled = scan->surveyed;

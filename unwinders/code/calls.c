@@ -15,7 +15,7 @@ static bool is_jit_image(const struct ur_module *module)
 
 struct ur_call ur_call_before(const struct ur_code *code, struct ur_point return_address)
 {
-    struct ur_call call = {UR_CALL_NONE};
+    struct ur_call call = {.kind = UR_CALL_NONE};
     uint32_t alignment = ur_code_alignment(code, return_address.mode);
     if (return_address.file_vaddr % alignment)
         return call;
