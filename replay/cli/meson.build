@@ -2,6 +2,7 @@ cli_sources = files(
   'backends.c',
   'console.c',
   'export.c',
+  'fixture.c',
   'help.c',
   'main.c',
   'options.c',

@@ -36,8 +36,8 @@ static void measure_gap(const struct ur_result *result, const struct ur_frame *f
     uint64_t inside = ur_frame_inside(frame);
     ur_tables_find_range(frame->module, result->snapshot.arch, inside, gap, &table);
     *code = *gap;
-    for (size_t i = 0; i < frame->module->segment_count; i++) {
-        const struct ur_segment *segment = &frame->module->segments[i];
+    for (size_t i = 0; i < frame->module->mapped_segment_count; i++) {
+        const struct ur_segment *segment = &frame->module->mapped_segments[i];
         if (inside - segment->file_vaddr < segment->memory_size)
             *code =
                 (struct ur_range){segment->file_vaddr, segment->file_vaddr + segment->memory_size};

@@ -24,8 +24,8 @@ static bool may_run_on(const struct ur_module *module, struct ur_range mapped, u
 {
     uint64_t lowest = UINT64_MAX, highest = 0;
     bool at_boundary = false;
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const struct ur_segment *segment = &module->segments[i];
+    for (size_t i = 0; i < module->mapped_segment_count; i++) {
+        const struct ur_segment *segment = &module->mapped_segments[i];
         uint64_t start = page_start(segment->file_vaddr, page), end = page_end(segment, page);
         at_boundary |= mapped.end == start || mapped.end == end;
         highest = UR_MAX(highest, end);
@@ -83,8 +83,8 @@ static size_t segments_in_place(const struct ur_module *module, const struct ur_
                                 const struct ur_file *file, uint64_t bias)
 {
     size_t count = 0;
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const struct ur_segment *segment = &module->segments[i];
+    for (size_t i = 0; i < module->mapped_segment_count; i++) {
+        const struct ur_segment *segment = &module->mapped_segments[i];
         uint64_t address = bias + segment->file_vaddr;
         const struct ur_mapping *mapping = ur_space_find(space, address);
         count += mapping && mapping->file == file && mapping->executable == segment->executable &&
@@ -97,8 +97,8 @@ bool ur_module_bias_in(const struct ur_module *module, const struct ur_space *sp
                        const struct ur_mapping *mapping, uint64_t *bias)
 {
     enum fit best = FIT_NONE;
-    for (size_t i = 0; i < module->segment_count; i++) {
-        const struct ur_segment *segment = &module->segments[i];
+    for (size_t i = 0; i < module->mapped_segment_count; i++) {
+        const struct ur_segment *segment = &module->mapped_segments[i];
         if (!segment->executable)
             continue;
         uint64_t candidate =

@@ -102,8 +102,8 @@ const char *ur_module_lay_out(struct ur_module *module, const struct ur_elf *elf
     }
     module->image = elf->bytes;
     module->image_size = elf->size;
-    module->segments = segments.items;
-    module->segment_count = segments.count;
+    module->segments = module->mapped_segments = segments.items;
+    module->segment_count = module->mapped_segment_count = segments.count;
     module->eh_frame_hdr = find_table(module, ur_elf_program_header(elf, PT_GNU_EH_FRAME),
                                       ur_elf_section(elf, ".eh_frame_hdr"));
     module->eh_frame = find_eh_frame(module, elf);

@@ -66,6 +66,8 @@ static void destroy_state(struct ur_module_state *state)
     free(state->file.path);
     free(state->debug_file.path);
     free((void *)state->module.path);
+    if (state->module.mapped_segments != state->module.segments)
+        free((void *)state->module.mapped_segments);
     free((void *)state->module.segments);
     free((void *)state->module.kept_code);
     free(state);
@@ -218,6 +220,11 @@ static void adopt_image(struct ur_module_state *state, const struct ur_module *g
     module->verified = given->verified;
     module->replaced = given->replaced;
     module->stand_in = !given->verified;
+    if (given->mapped_segment_count) {
+        module->mapped_segment_count = given->mapped_segment_count;
+        module->mapped_segments = ur_memdup(
+            given->mapped_segments, given->mapped_segment_count * sizeof *given->mapped_segments);
+    }
     module->partial = given->partial;
     module->kept_code_count = given->kept_code_count;
     if (given->kept_code_count)

@@ -76,6 +76,10 @@ struct ur_module {
     size_t image_size;
     const struct ur_segment *segments;
     size_t segment_count;
+    /* Those of the file that was mapped, to which a mapping's offset refers. The same as
+     * `segments`, but for a fixture, whose image has a layout of its own. */
+    const struct ur_segment *mapped_segments;
+    size_t mapped_segment_count;
     /* From program headers, else sections. Without a section, `eh_frame` is absent, and only
      * `eh_frame_hdr` tells where it is. */
     struct ur_region eh_frame_hdr, eh_frame, exidx;
@@ -98,8 +102,9 @@ struct ur_module *ur_modules_get(struct ur_modules *modules, const struct ur_map
                                  uint16_t elf_machine);
 
 /* Makes `file`'s module from a description, as a fixture has it, with no search. Copies the
- * fields of `given` up to `wanted_build_id`, `verified`, `replaced` and the kept code, and reads
- * the others from a copy of its `image`. An image that is not usable makes the module invalid. */
+ * fields of `given` up to `wanted_build_id`, `verified`, `replaced`, the kept code and any
+ * `mapped_segments`, and reads the others from a copy of its `image`. An image that is not usable
+ * makes the module invalid. */
 struct ur_module *ur_modules_adopt(struct ur_modules *modules, struct ur_file *file,
                                    const struct ur_module *given);
 
