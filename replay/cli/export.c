@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "fixtures/export/target.h"
+#include "fixtures/fixture.h"
 #include "replay/base/output.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
@@ -120,6 +121,21 @@ static bool select_sample(struct run *run, struct ur_error *error)
            replay_only_match(run, error);
 }
 
+static bool cut_fixture(struct run *run, struct ur_error *error)
+{
+    static const struct ur_filter all;
+    const struct ur_options *options = run->options;
+    struct ur_cut_options cut = {.panel = &run->panel,
+                                 .repair = !options->no_repair,
+                                 .whole_stack = options->whole_stack,
+                                 .anonymize = options->anonymize};
+    UR_TEXT(json);
+    return run->cut.result ||
+           (ur_fixture_cut(&run->given.input, &run->given.result->snapshot, &cut, &json, error) &&
+            ur_fixture_load(&run->cut.input, "the sample", json.data, json.size, error) &&
+            replay_first(run, &run->cut, &all, error));
+}
+
 /* The one that a core and a report are made from. */
 static const struct sample *shown_sample(const struct run *run)
 {
@@ -188,7 +204,38 @@ static bool write_perf_data(struct run *run, const char *path, struct ur_export 
     return true;
 }
 
+/* The only backend, or else the only one that is to blame. */
+static bool choose_library(const struct ur_result *result, size_t *chosen, struct ur_error *error)
+{
+    size_t candidates = 0;
+    for (size_t i = 0; i < result->ruling_count; i++) {
+        const struct ur_ruling *ruling = &result->rulings[i];
+        if (ruling->backend->family <= UR_FAMILY_LIBUNWIND &&
+            (result->ruling_count == 1 ||
+             (ur_ruling_has_stop(ruling) && ur_cause_is_backends(ruling->cause)))) {
+            *chosen = i;
+            candidates++;
+        }
+    }
+    return candidates == 1 || ur_fail(error, UR_ERROR_USAGE,
+                                      "--as c is for one library: give --backend libdw or "
+                                      "--backend libunwind");
+}
+
+static bool write_source(struct run *run, const char *path, struct ur_export *export,
+                         struct ur_error *error)
+{
+    size_t chosen = 0;
+    if (!choose_library(run->given.result, &chosen, error) || !cut_fixture(run, error))
+        return false;
+    ur_export_source(run->cut.result, &run->cut.result->rulings[chosen], path, export);
+    describe_contents(run, &run->cut, "and the paths, names, tables and code of a few functions");
+    return true;
+}
+
 static const struct form forms[] = {
+    {"c", "repro.c", "one C file that unwinds this sample with the library alone", false, true,
+     write_source},
     {"core", "core", "a core file of this sample", true, true, write_core},
     {"perf-data", "sample.data", "a recording of this one sample", true, false, write_perf_data},
 };
@@ -201,15 +248,16 @@ static bool check_options(struct run *run, struct ur_error *error)
             run->form = &forms[i];
     const char *problem = NULL;
     if (options->export_as && !run->form)
-        problem = "--as takes core or perf-data";
+        problem = "--as takes c, core or perf-data";
     else if (options->format && strcmp(options->format, "markdown") != 0)
         problem = "export has one --format, markdown; --as chooses the kind of file";
     else if (!run->form && !options->format)
-        problem = "export needs --as core or perf-data, or --format markdown";
+        problem = "export needs --as c, core or perf-data, or --format markdown";
     else if (!run->form && options->whole_stack)
         problem = "--whole-stack needs --as: a report has no stack dump";
-    else if (options->anonymize)
-        problem = "--anonymize does not go with export";
+    else if (run->form && run->form->write == write_perf_data && options->anonymize)
+        problem = "--anonymize does not go with --as perf-data, as perf finds files by their "
+                  "paths; try --as core or --as c";
     return !problem || ur_fail(error, UR_ERROR_USAGE, "%s", problem);
 }
 
@@ -290,7 +338,7 @@ enum ur_exit ur_command_export(const struct ur_options *options)
         ur_panel_init(&run.panel, options->backends ? options->backends : UR_DEFAULT_BACKENDS,
                       &error) &&
         select_sample(&run, &error) && check_sample(&run, &error) &&
-
+        (!options->anonymize || cut_fixture(&run, &error)) &&
         (!run.form || write_export(&run, &error)) &&
         (!options->format || write_report(&run, &error));
     return done ? UR_EXIT_DONE : ur_exit_with(&error);
