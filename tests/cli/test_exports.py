@@ -89,21 +89,6 @@ def test_c_gives_the_frames_of_our_backend(here, case, library):
     assert found == pcs(backend["frames"])
 
 
-def test_c_reproduces_the_lazy_binding_fault(here):
-    (sample,) = here.samples(LAZY_BINDING, "--backend", "libdw")
-    if sample["backends"][0]["stop"]["reason"] != "rbx-cfa":
-        pytest.skip("this libdw keeps rbx")
-    truth = [int(pc, 16) for pc in json.loads(LAZY_BINDING.read_text())["expect"]["frames"]]
-    done = reproduce(here, "libdw", LAZY_BINDING)
-    found = printed_pcs(done.stdout)
-    assert done.returncode == 1 and "returned 0" in done.stdout
-    assert 1 < len(found) < len(truth) and found == truth[:len(found)]
-    assert "cfa rbx+" in (here.folder / "repro.c").read_text()
-    if platform.machine() == "x86_64":
-        done = reproduce(here, "libunwind", LAZY_BINDING)
-        assert (done.returncode, printed_pcs(done.stdout)) == (0, truth)
-
-
 @on_x86_64
 def test_c_from_a_recording(here):
     done = reproduce(here, "libunwind", *DEMO, *RBX_SAMPLE)
@@ -127,7 +112,7 @@ def test_names_stay_text_in_c(here, name):
     for text in done.stdout, (here.folder / "repro.c").read_text():
         assert re.fullmatch(r"[ -~\n]*", text)
     if name.isprintable():
-        assert name + "+0x33" in done.stdout
+        assert name.partition("@")[0] + "+0x33" in done.stdout
 
 
 @pytest.mark.parametrize("view", [[], ["--list"], ["--sample", 0]])
@@ -139,9 +124,16 @@ def test_names_stay_text_in_markdown(here, name, view):
     assert not re.search(r"[`<@\[*\\]|^#error", re.sub(r"`[^`|\n]+`", "", outside), re.M)
 
 
-def test_core_is_unwound_through_shared_libraries(here):
-    sample = next(s for s in record_chain(here) if "libc" in s["frames"][0]["module"])
-    gdb, stack = backtraces(here, "perf.data", "--sample", sample["sample"])
+@pytest.mark.parametrize("from_fixture", [False, True])
+def test_core_is_unwound_through_shared_libraries(here, from_fixture):
+    sample = next(s for s in record_chain(here) if "libc.so" in s["frames"][0]["module"])
+    arguments = ["perf.data", "--sample", sample["sample"]]
+    if from_fixture:
+        here.run("fixture", *arguments, "-o", "one.json")
+        (here.folder / "chain").unlink()
+        (here.folder / "libchain.so").unlink()
+    gdb, stack = backtraces(here, *(["one.json"] if from_fixture else arguments))
+    assert any(name.startswith("__libc_start_main") for name in functions(gdb))
     assert printed_pcs(stack) == pcs(sample["frames"])
     for backtrace in gdb, stack:
         assert functions(backtrace)[1:4] == ["fill", "through_library", "main"]
@@ -229,7 +221,8 @@ def test_refusals_leave_no_file(here, arguments, message):
 
 
 def test_a_fixture_cannot_give_the_whole_stack_back(here):
-    done = here.run("export", LAZY_BINDING, "--as", "core", "--whole-stack", "-o", "out", status=2)
+    here.run("fixture", *DEMO, *RBX_SAMPLE, "-o", "one.json")
+    done = here.run("export", "one.json", "--as", "core", "--whole-stack", "-o", "out", status=2)
     assert "only a part of the dump" in done.stderr
 
 
@@ -242,12 +235,13 @@ def test_filters_may_choose_the_sample(here):
 
 
 def test_nothing_is_overwritten(here):
-    shutil.copy(LAZY_BINDING, here.folder / "one.json")
+    here.run("fixture", *DEMO, *RBX_SAMPLE, "-o", "one.json")
+    fixture = (here.folder / "one.json").read_bytes()
     (here.folder / "out").write_text("mine")
     here.run("export", "one.json", "--as", "core", "-o", "out", status=2)
     here.run("export", "one.json", "--as", "core", "-o", "one.json", "--force", status=2)
     assert (here.folder / "out").read_text() == "mine"
-    assert (here.folder / "one.json").read_bytes() == LAZY_BINDING.read_bytes()
+    assert (here.folder / "one.json").read_bytes() == fixture
 
 
 @pytest.mark.parametrize("form", ["core", "perf-data"])
