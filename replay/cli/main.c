@@ -44,6 +44,7 @@ int main(int argc, char **argv)
     static enum ur_exit (*const commands[UR_COMMAND_COUNT])(const struct ur_options *options) = {
         [UR_COMMAND_REPLAY] = ur_command_replay,
         [UR_COMMAND_EXPORT] = ur_command_export,
+        [UR_COMMAND_CHECK] = ur_command_check,
         [UR_COMMAND_FIXTURE] = ur_command_fixture,
         [UR_COMMAND_BACKENDS] = ur_command_backends,
         [UR_COMMAND_DOCTOR] = command_doctor,

@@ -1,5 +1,6 @@
 cli_sources = files(
   'backends.c',
+  'check.c',
   'console.c',
   'export.c',
   'fixture.c',

@@ -4,6 +4,7 @@ fuzz_targets = {
   'cfi': table_helpers,
   'elf': [],
   'exidx': table_helpers,
+  'fixture': [],
   'perfdata': [],
   'protocol': table_helpers,
 }
