@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fixtures/export/target.h"
 #include "fixtures/fixture.h"
 #include "replay/base/output.h"
 #include "replay/cli/commands.h"
@@ -281,10 +280,10 @@ static bool check_sample(const struct run *run, struct ur_error *error)
     if (run->options->whole_stack && kept_stack_bytes(&snapshot->stack) != snapshot->stack.copied)
         return ur_fail(error, UR_ERROR_USAGE, "--whole-stack: %s has only a part of the dump",
                        run->options->file);
-    return !run->form || !run->form->needs_registers ||
-           (result->walked && ur_export_target(snapshot->arch)) ||
+    return !run->form || !run->form->needs_registers || ur_export_has_registers(result) ||
            ur_fail(error, UR_ERROR_USAGE,
-                   "sample %" PRIu64 " has nothing to unwind (%s), so only --as perf-data fits it",
+                   "sample %" PRIu64
+                   " has no usable registers (%s), so only --as perf-data fits it",
                    snapshot->index, ur_cause_name(result->verdict.cause));
 }
 

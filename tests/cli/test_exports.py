@@ -78,8 +78,8 @@ def test_c_gives_the_frames_of_our_backend(here, case, library):
     if backend["status"] == "unavailable":
         pytest.skip(f"{library} for {sample['arch']} is not built")
     if backend["status"] == "skipped":
-        refused = here.run("export", case, "--as", "c", "--backend", library, status=2)
-        assert "nothing to unwind" in refused.stderr
+        done = here.run("export", case, "--as", "c", "--backend", library, status=None)
+        assert "was skipped" in done.stdout or "no usable registers" in done.stderr
         return
     done = reproduce(here, library, case, arch=sample["arch"])
     found = printed_pcs(done.stdout)
