@@ -9,6 +9,7 @@ cli_tests = [
   'exports',
   'reference',
   'filters',
+  'fixtures',
   'input_output',
   'interruptions',
   'live',
@@ -38,6 +39,15 @@ test(
   ],
   env: {'USERS_COMPILER': ' '.join(users_compiler), 'PYTHONDONTWRITEBYTECODE': '1'},
   depends: installed_targets,
+  suite: 'cli',
+  timeout: 600,
+)
+
+test(
+  'cases',
+  program,
+  args: ['check', meson.project_source_root() / 'fixtures/cases'],
+  depends: workers,
   suite: 'cli',
   timeout: 600,
 )
