@@ -89,6 +89,21 @@ def test_c_gives_the_frames_of_our_backend(here, case, library):
     assert found == pcs(backend["frames"])
 
 
+def test_c_reproduces_the_lazy_binding_fault(here):
+    (sample,) = here.samples(LAZY_BINDING, "--backend", "libdw")
+    if sample["backends"][0]["stop"]["reason"] != "rbx-cfa":
+        pytest.skip("this libdw keeps rbx")
+    truth = [int(pc, 16) for pc in json.loads(LAZY_BINDING.read_text())["expect"]["frames"]]
+    done = reproduce(here, "libdw", LAZY_BINDING)
+    found = printed_pcs(done.stdout)
+    assert done.returncode == 1 and "returned 0" in done.stdout
+    assert 1 < len(found) < len(truth) and found == truth[:len(found)]
+    assert "cfa rbx+" in (here.folder / "repro.c").read_text()
+    if platform.machine() == "x86_64":
+        done = reproduce(here, "libunwind", LAZY_BINDING)
+        assert (done.returncode, printed_pcs(done.stdout)) == (0, truth)
+
+
 @on_x86_64
 def test_c_from_a_recording(here):
     done = reproduce(here, "libunwind", *DEMO, *RBX_SAMPLE)
