@@ -219,7 +219,7 @@ static void adopt_image(struct ur_module_state *state, const struct ur_module *g
     }
     module->verified = given->verified;
     module->replaced = given->replaced;
-    module->stand_in = !given->verified;
+    module->stand_in = given->stand_in;
     if (given->mapped_segment_count) {
         module->mapped_segment_count = given->mapped_segment_count;
         module->mapped_segments = ur_memdup(

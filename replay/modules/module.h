@@ -102,9 +102,9 @@ struct ur_module *ur_modules_get(struct ur_modules *modules, const struct ur_map
                                  uint16_t elf_machine);
 
 /* Makes `file`'s module from a description, as a fixture has it, with no search. Copies the
- * fields of `given` up to `wanted_build_id`, `verified`, `replaced`, the kept code and any
- * `mapped_segments`, and reads the others from a copy of its `image`. An image that is not usable
- * makes the module invalid. */
+ * fields of `given` up to `wanted_build_id`, `verified`, `replaced`, `stand_in`, the kept code and
+ * any `mapped_segments`, and reads the others from a copy of its `image`. An image that is not
+ * usable makes the module invalid. */
 struct ur_module *ur_modules_adopt(struct ur_modules *modules, struct ur_file *file,
                                    const struct ur_module *given);
 

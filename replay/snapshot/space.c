@@ -10,12 +10,13 @@
 
 enum { LOWER, HIGHER };
 
+/* All that a search or a release reads comes first, to share a cache line. */
 struct ur_space {
     struct ur_space *child[2];
-    struct ur_mapping mapping;
     size_t holders;
     uint32_t count;
     uint8_t height;
+    struct ur_mapping mapping;
 };
 
 struct ur_space *ur_space_retain(struct ur_space *space)
