@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "fixtures/fixture.h"
 #include "replay/api/capture.h"
 #include "replay/api/options.h"
 #include "replay/api/sample.h"
-#include "replay/session/input.h"
 #include "replay/session/lane.h"
 
 /* What replays the snapshots of one set of modules. A fixture's set is of no use to a capture. */
@@ -72,7 +72,7 @@ static void destroy_input(struct ur_input *input)
 static bool open_input(struct ur_replay *replay, const char *path, struct ur_error *error)
 {
     struct ur_input *input = ur_alloc(1, sizeof *input);
-    if (!ur_input_init(input, path, &replay->options.lookup, &replay->options.warner, error)) {
+    if (!ur_input_open(input, path, &replay->options.lookup, &replay->options.warner, error)) {
         destroy_input(input);
         return false;
     }

@@ -24,14 +24,6 @@ const struct ur_arch *ur_arch_by_name(const char *name)
     return NULL;
 }
 
-const struct ur_arch *ur_arch_by_elf_machine(uint16_t machine)
-{
-    for (size_t i = 0; i < UR_COUNT(known); i++)
-        if (known[i].arch->elf_machine == machine)
-            return known[i].arch;
-    return NULL;
-}
-
 const struct ur_arch *ur_arch_at(size_t index)
 {
     return index < UR_COUNT(known) ? known[index].arch : NULL;

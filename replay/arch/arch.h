@@ -76,7 +76,6 @@ extern const struct ur_arch ur_arch_x86_64, ur_arch_i386, ur_arch_aarch64, ur_ar
 
 /* By our name or by uname's ("i686", "armv7l", "arm64"). NULL if it is not supported. */
 const struct ur_arch *ur_arch_by_name(const char *name);
-const struct ur_arch *ur_arch_by_elf_machine(uint16_t machine);
 /* For going through all of them: NULL after the last. */
 const struct ur_arch *ur_arch_at(size_t index);
 

@@ -10,7 +10,7 @@ struct dict_entry {
     char key[];
 };
 
-uint64_t ur_hash_bytes(const void *bytes, size_t size)
+static uint64_t hash_bytes(const void *bytes, size_t size)
 {
     uint64_t hash = size;
     for (size_t at = 0; at < size; at += 8) {
@@ -89,7 +89,7 @@ void ur_map_deinit(struct ur_map *map)
 
 static struct dict_entry *find_entry(const struct ur_dict *dict, const void *key, size_t size)
 {
-    struct dict_entry *entry = ur_map_get(&dict->chains, ur_hash_bytes(key, size));
+    struct dict_entry *entry = ur_map_get(&dict->chains, hash_bytes(key, size));
     while (entry && (entry->size != size || memcmp(entry->key, key, size) != 0))
         entry = entry->next;
     return entry;
@@ -104,7 +104,7 @@ static struct dict_entry *ensure_entry(struct ur_dict *dict, const void *key, si
     entry->value = entry->key;
     entry->size = size;
     memcpy(entry->key, key, size);
-    entry->next = ur_map_put(&dict->chains, ur_hash_bytes(key, size), entry);
+    entry->next = ur_map_put(&dict->chains, hash_bytes(key, size), entry);
     return entry;
 }
 

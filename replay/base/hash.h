@@ -12,8 +12,6 @@ static inline uint64_t ur_hash_u64(uint64_t key)
     return key ^ (key >> 29);
 }
 
-uint64_t ur_hash_bytes(const void *bytes, size_t size);
-
 /* Keyed by a number. */
 struct ur_map {
     struct ur_map_slot {

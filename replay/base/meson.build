@@ -4,6 +4,7 @@ sources += files(
   'error.c',
   'file.c',
   'hash.c',
+  'json.c',
   'output.c',
   'text.c',
 )

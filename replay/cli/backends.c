@@ -1,6 +1,6 @@
 /* `backends` and --version: what is installed, and what it can do. */
+#include "replay/base/json.h"
 #include "replay/cli/commands.h"
-#include "replay/report/json.h"
 #include "replay/report/page.h"
 #include "replay/session/panel.h"
 

@@ -102,7 +102,7 @@ static bool replay_only_match(struct run *run, struct ur_error *error)
     static const struct ur_warner already_warned;
     run->only = (struct ur_span){index, index};
     run->only_filter.samples = (struct ur_spans){.items = &run->only, .count = 1};
-    return ur_input_init(&given->input, options->file, &options->lookup, &already_warned, error) &&
+    return ur_input_open(&given->input, options->file, &options->lookup, &already_warned, error) &&
            replay_first(run, given, &run->only_filter, error);
 }
 
@@ -110,7 +110,7 @@ static bool select_sample(struct run *run, struct ur_error *error)
 {
     const struct ur_options *options = run->options;
     struct sample *given = &run->given;
-    if (!ur_input_init(&given->input, options->file, &options->lookup, &ur_console_warner, error) ||
+    if (!ur_input_open(&given->input, options->file, &options->lookup, &ur_console_warner, error) ||
         !ur_options_check_samples(options, &given->input.source->info, error) ||
         !replay_first(run, given, &options->filter, error))
         return false;

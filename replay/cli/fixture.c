@@ -145,7 +145,7 @@ static bool prepare(struct run *run, struct ur_error *error)
     if (!check_usage(options, error) ||
         !ur_panel_init(&run->panel, options->backends ? options->backends : UR_DEFAULT_BACKENDS,
                        error) ||
-        !ur_input_init(&run->input, options->file, &options->lookup, &ur_console_warner, error) ||
+        !ur_input_open(&run->input, options->file, &options->lookup, &ur_console_warner, error) ||
         !ur_options_check_samples(options, &run->input.source->info, error) ||
         !find_examples(run, error))
         return false;

@@ -1,6 +1,7 @@
 /* The main command: the summary, the list, or single samples. */
 #include <pthread.h>
 
+#include "fixtures/fixture.h"
 #include "replay/base/output.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
@@ -68,9 +69,9 @@ static bool choose_format(struct run *run, struct ur_error *error)
         return ur_fail(error, UR_ERROR_USAGE,
                        "--format takes text, json, markdown, folded, script or html, not '%s'",
                        options->format);
-    enum ur_view view = options->list                   ? UR_VIEW_LIST
-                        : options->filter.samples.count ? UR_VIEW_SAMPLE
-                                                        : UR_VIEW_SUMMARY;
+    enum ur_report_view view = options->list                   ? UR_VIEW_LIST
+                               : options->filter.samples.count ? UR_VIEW_SAMPLE
+                                                               : UR_VIEW_SUMMARY;
     if (options->trace && view != UR_VIEW_SAMPLE)
         return ur_fail(error, UR_ERROR_USAGE, "--trace needs --sample, and no --list");
     ur_options_quote_input(options, &run->arguments);
@@ -107,7 +108,7 @@ static bool prepare(struct run *run, struct ur_error *error)
         return false;
     run->warner = (struct ur_warner){warn, run, ur_console_progress};
     if (!ur_output_init(&run->output, options->output, options->force, options->file, error) ||
-        !ur_input_init(&run->input, options->file, &options->lookup, &run->warner, error) ||
+        !ur_input_open(&run->input, options->file, &options->lookup, &run->warner, error) ||
         !ur_options_check_samples(options, &run->input.source->info, error))
         return false;
     run->report.colour = ur_console_wants_colour(run->output.fd);

@@ -7,9 +7,10 @@
 #include <unistd.h>
 
 #include "replay/base/file.h"
+#include "replay/base/json.h"
 #include "replay/diagnose/naming.h"
 
-enum { LARGEST_BASELINE = 64 << 20, SCHEMA = 1 };
+enum { LARGEST_BASELINE = 64 << 20 };
 
 struct ur_baseline {
     uint64_t samples, complete;
@@ -54,7 +55,7 @@ static bool read_baseline(struct ur_baseline *baseline, json_t *root, const char
                        &samples, "complete", &complete, "causes", &causes) != 0)
         return ur_fail(error, UR_ERROR_INPUT, "%s: not a summary written with --json: %s", path,
                        problem.text);
-    if (schema != SCHEMA)
+    if (schema != UR_JSON_SCHEMA)
         return ur_fail(error, UR_ERROR_INPUT, "%s: schema %lld is from a later release", path,
                        (long long)schema);
     if (complete < 0 || complete > samples || !json_is_array(causes))

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
+#include "replay/base/json.h"
 #include "replay/doctor/wording.h"
 
 enum { WIDTH = 100, CHECK_INDENT = 23, LABEL_INDENT = 10 };
@@ -33,7 +34,7 @@ static void add_labelled(struct ur_text *out, const char *label, const char *tex
     add_wrapped(out, LABEL_INDENT, "", text);
 }
 
-static void add_why(struct ur_text *out, size_t indent, const struct ur_finding *finding,
+static void add_why(struct ur_text *out, size_t indent, const struct ur_doctor_finding *finding,
                     const struct ur_arch *arch)
 {
     UR_TEXT(why);
@@ -85,7 +86,7 @@ static void print_machine(const struct ur_doctor_answers *answers, struct ur_tex
     add_wrapped(out, 0, "", line.data);
 }
 
-static void print_check(const struct ur_check_words *words, const struct ur_finding *finding,
+static void print_check(const struct ur_check_words *words, const struct ur_doctor_finding *finding,
                         const struct ur_arch *arch, struct ur_text *out)
 {
     ur_text_printf(out, "  %-16s", words->title);
@@ -104,7 +105,7 @@ static void print_check(const struct ur_check_words *words, const struct ur_find
 static void print_verdict(const struct ur_doctor_answers *answers,
                           const struct ur_doctor_report *report, struct ur_text *out)
 {
-    const struct ur_finding *verdict = &report->verdict;
+    const struct ur_doctor_finding *verdict = &report->verdict;
     UR_TEXT(line);
     add_request(&line, answers);
     if (verdict->untested)
@@ -160,77 +161,66 @@ void ur_doctor_print_text(const struct ur_doctor_answers *answers,
     print_advice(answers, report, out);
 }
 
-static const char *json_bool(bool value)
-{
-    return value ? "true" : "false";
-}
-
-static void json_string(struct ur_text *out, const char *prefix, const char *value)
-{
-    ur_text_add(out, prefix);
-    ur_text_json(out, value);
-}
-
-static void json_number(struct ur_text *out, const char *prefix, bool known, long value)
-{
-    if (known)
-        ur_text_printf(out, "%s%ld", prefix, value);
-    else
-        ur_text_printf(out, "%snull", prefix);
-}
-
-/* The last fields of an object, and its closing brace. */
-static void json_finding(struct ur_text *out, const struct ur_finding *finding,
-                         const struct ur_arch *arch)
+/* Adds its fields to an open object. */
+static void put_finding(struct ur_text *out, const struct ur_doctor_finding *finding,
+                        const struct ur_arch *arch)
 {
     struct ur_obstacle_words words = ur_obstacle_words(finding->obstacle, arch);
-    ur_text_printf(out, ", \"works\": %s",
-                   finding->untested ? "null" : json_bool(!finding->obstacle));
-    json_string(out, ", \"obstacle\": ", words.name);
-    json_number(out, ", \"errno\": ", finding->answer != 0, finding->answer);
-    ur_text_printf(out, ", \"guess\": %s", json_bool(finding->guessed));
-    json_string(out, ", \"why\": ", words.why);
-    json_string(out, ", \"fix\": ", words.fix);
-    ur_text_add(out, "}");
+    if (finding->untested)
+        ur_json_null(out, "works");
+    else
+        ur_json_bool(out, "works", !finding->obstacle);
+    ur_json_string(out, "obstacle", words.name);
+    ur_json_signed(out, "errno", finding->answer != 0, finding->answer);
+    ur_json_bool(out, "guess", finding->guessed);
+    ur_json_string(out, "why", words.why);
+    ur_json_string(out, "fix", words.fix);
 }
 
-static void json_request(const struct ur_doctor_answers *answers,
-                         const struct ur_doctor_report *report, struct ur_text *out)
+static void put_request(struct ur_text *out, const struct ur_doctor_answers *answers,
+                        const struct ur_doctor_report *report)
 {
     UR_TEXT(asked);
     UR_TEXT(effective);
     add_request(&asked, answers);
     add_effective(&effective, answers, report);
-    json_string(out, "{\"options\": ", asked.data);
-    json_string(out, ", \"effective\": ", effective.data);
-    ur_text_add(out, ", \"fallbacks\": [");
+    ur_json_open(out, "request", '{');
+    ur_json_string(out, "options", asked.data);
+    ur_json_string(out, "effective", effective.data);
+    ur_json_open(out, "fallbacks", '[');
     for (size_t i = 0; i < report->fallback_count; i++)
-        json_string(out, i ? ", " : "", ur_obstacle_words(report->fallbacks[i], NULL).name);
-    ur_text_add(out, "]");
-    json_finding(out, &report->verdict, answers->arch);
+        ur_json_string(out, NULL, ur_obstacle_words(report->fallbacks[i], NULL).name);
+    ur_json_close(out, ']');
+    put_finding(out, &report->verdict, answers->arch);
+    ur_json_close(out, '}');
 }
 
 void ur_doctor_print_json(const struct ur_doctor_answers *answers,
                           const struct ur_doctor_report *report, struct ur_text *out)
 {
-    ur_text_printf(out, "{\"schema\": 1, \"works\": %s", json_bool(report->works));
-    json_string(out, ", \"kernel\": ", answers->release);
-    json_string(out, ", \"machine\": ", answers->machine);
-    json_number(out, ", \"paranoid\": ", answers->has_paranoid, answers->paranoid);
-    ur_text_printf(out, ", \"privileged\": %s, \"checks\": [",
-                   json_bool(answers->capable && !answers->user_namespace));
+    ur_json_open(out, NULL, '{');
+    ur_json_number(out, "schema", UR_JSON_SCHEMA);
+    ur_json_bool(out, "works", report->works);
+    ur_json_string(out, "kernel", answers->release);
+    ur_json_string(out, "machine", answers->machine);
+    ur_json_signed(out, "paranoid", answers->has_paranoid, answers->paranoid);
+    ur_json_bool(out, "privileged", answers->capable && !answers->user_namespace);
+    ur_json_open(out, "checks", '[');
     for (enum ur_check check = 0; check < UR_CHECK_COUNT; check++) {
-        json_string(out, check ? ", {\"check\": " : "{\"check\": ", ur_check_words(check)->name);
-        json_finding(out, &report->checks[check], answers->arch);
+        ur_json_open(out, NULL, '{');
+        ur_json_string(out, "check", ur_check_words(check)->name);
+        put_finding(out, &report->checks[check], answers->arch);
+        ur_json_close(out, '}');
     }
-    ur_text_add(out, "], \"request\": ");
+    ur_json_close(out, ']');
     if (answers->request.given)
-        json_request(answers, report, out);
+        put_request(out, answers, report);
     else
-        ur_text_add(out, "null");
+        ur_json_null(out, "request");
     UR_TEXT(command);
     if (report->has_advice)
         add_command(&command, answers, report);
-    json_string(out, ", \"command\": ", command.data);
-    ur_text_add(out, "}\n");
+    ur_json_string(out, "command", command.data);
+    ur_json_close(out, '}');
+    ur_text_add(out, "\n");
 }

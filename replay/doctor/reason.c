@@ -10,9 +10,9 @@ static int answer_to(const struct ur_doctor_answers *answers, struct ur_trial tr
     return answers->opened[trial.event][trial.scope][trial.payload];
 }
 
-static struct ur_finding found(enum ur_obstacle obstacle, int answer)
+static struct ur_doctor_finding found(enum ur_obstacle obstacle, int answer)
 {
-    return (struct ur_finding){.obstacle = obstacle, .answer = answer};
+    return (struct ur_doctor_finding){.obstacle = obstacle, .answer = answer};
 }
 
 static bool is_refusal(int answer)
@@ -41,7 +41,7 @@ static bool is_hardware(const struct ur_doctor_answers *answers, struct ur_trial
            is_asked(answers, trial, PERF_TYPE_RAW);
 }
 
-static struct ur_finding explain_gate(const struct ur_doctor_answers *answers)
+static struct ur_doctor_finding explain_gate(const struct ur_doctor_answers *answers)
 {
     if (answers->gate == ENOSYS && !answers->has_paranoid)
         return found(UR_OBSTACLE_NO_SYSCALL, ENOSYS);
@@ -49,8 +49,8 @@ static struct ur_finding explain_gate(const struct ur_doctor_answers *answers)
 }
 
 /* What keeps even the timer from being sampled in that scope. */
-static struct ur_finding explain_permission(const struct ur_doctor_answers *answers,
-                                            enum ur_scope scope)
+static struct ur_doctor_finding explain_permission(const struct ur_doctor_answers *answers,
+                                                   enum ur_scope scope)
 {
     int answer = answers->opened[UR_TRIAL_CLOCK][scope][UR_PAYLOAD_IP];
     if (!answer)
@@ -66,21 +66,21 @@ static struct ur_finding explain_permission(const struct ur_doctor_answers *answ
     if (scope != UR_SCOPE_USER && answers->paranoid > 1 && !privileged &&
         !answers->opened[UR_TRIAL_CLOCK][UR_SCOPE_USER][UR_PAYLOAD_IP])
         return found(UR_OBSTACLE_KERNEL_FORBIDDEN, answer);
-    return (struct ur_finding){UR_OBSTACLE_SECURITY_MODULE, answer, .guessed = true};
+    return (struct ur_doctor_finding){UR_OBSTACLE_SECURITY_MODULE, answer, .guessed = true};
 }
 
-static struct ur_finding explain_tracefs(enum ur_tracefs tracefs)
+static struct ur_doctor_finding explain_tracefs(enum ur_tracefs tracefs)
 {
     if (tracefs == UR_TRACEFS_UNMOUNTED)
-        return (struct ur_finding){UR_OBSTACLE_TRACEFS_UNMOUNTED, .untested = true};
+        return (struct ur_doctor_finding){UR_OBSTACLE_TRACEFS_UNMOUNTED, .untested = true};
     return found(tracefs == UR_TRACEFS_CLOSED ? UR_OBSTACLE_TRACEFS_CLOSED
                                               : UR_OBSTACLE_NO_SUCH_TRACEPOINT,
                  0);
 }
 
 /* Why the event cannot even count. */
-static struct ur_finding explain_counter(const struct ur_doctor_answers *answers,
-                                         struct ur_trial trial, int answer)
+static struct ur_doctor_finding explain_counter(const struct ur_doctor_answers *answers,
+                                                struct ur_trial trial, int answer)
 {
     if (is_absence(answer)) {
         int cycles = answers->opened[UR_TRIAL_CYCLES][trial.scope][UR_PAYLOAD_COUNTER];
@@ -93,8 +93,8 @@ static struct ur_finding explain_counter(const struct ur_doctor_answers *answers
     int unrestricted = answers->opened[trial.event][UR_SCOPE_ALL][UR_PAYLOAD_COUNTER];
     int cycles = answers->opened[UR_TRIAL_CYCLES][trial.scope][UR_PAYLOAD_COUNTER];
     if (trial.scope != UR_SCOPE_ALL && (!unrestricted || (is_refusal(unrestricted) && cycles)))
-        return (struct ur_finding){UR_OBSTACLE_NO_MODE_EXCLUSION, answer,
-                                   .guessed = unrestricted != 0};
+        return (struct ur_doctor_finding){UR_OBSTACLE_NO_MODE_EXCLUSION, answer,
+                                          .guessed = unrestricted != 0};
     return found(cycles ? UR_OBSTACLE_UNEXPLAINED : UR_OBSTACLE_NO_SUCH_EVENT, answer);
 }
 
@@ -130,13 +130,14 @@ static bool never_fires(const struct ur_doctor_answers *answers, struct ur_trial
             answers->request.config == PERF_COUNT_SW_CPU_MIGRATIONS);
 }
 
-static struct ur_finding explain(const struct ur_doctor_answers *answers, struct ur_trial trial)
+static struct ur_doctor_finding explain(const struct ur_doctor_answers *answers,
+                                        struct ur_trial trial)
 {
     int answer = answer_to(answers, trial);
     if (!answer)
         return found(
             never_fires(answers, trial) ? UR_OBSTACLE_NEVER_IN_USER_MODE : UR_OBSTACLE_NONE, 0);
-    struct ur_finding permission = explain_permission(answers, trial.scope);
+    struct ur_doctor_finding permission = explain_permission(answers, trial.scope);
     if (permission.obstacle)
         return permission;
     bool unfound = trial.event == UR_TRIAL_ASKED && answers->tracefs != UR_TRACEFS_FOUND;
@@ -151,16 +152,16 @@ static struct ur_finding explain(const struct ur_doctor_answers *answers, struct
 }
 
 /* The same for a command that lacks --user-callchains. */
-static struct ur_finding explain_as_typed(const struct ur_doctor_answers *answers,
-                                          struct ur_trial trial)
+static struct ur_doctor_finding explain_as_typed(const struct ur_doctor_answers *answers,
+                                                 struct ur_trial trial)
 {
-    struct ur_finding finding = explain(answers, trial);
+    struct ur_doctor_finding finding = explain(answers, trial);
     if (!finding.obstacle && trial.scope == UR_SCOPE_USER && answers->kernel_chains)
         return found(UR_OBSTACLE_KERNEL_CHAINS_FORBIDDEN, answers->kernel_chains);
     return finding;
 }
 
-static void run_checks(const struct ur_doctor_answers *answers, struct ur_finding *checks)
+static void run_checks(const struct ur_doctor_answers *answers, struct ur_doctor_finding *checks)
 {
     enum ur_scope widest =
         explain_permission(answers, UR_SCOPE_ALL).obstacle ? UR_SCOPE_USER : UR_SCOPE_ALL;

@@ -50,7 +50,7 @@ enum ur_obstacle {
     UR_OBSTACLE_COUNT,
 };
 
-struct ur_finding {
+struct ur_doctor_finding {
     enum ur_obstacle obstacle;
     int answer;    /* the errno that shows it, or 0 */
     bool guessed;  /* the trial that would confirm it is not open to us */
@@ -60,13 +60,13 @@ struct ur_finding {
 enum { UR_MAX_FALLBACKS = 3 };
 
 struct ur_doctor_report {
-    struct ur_finding checks[UR_CHECK_COUNT];
+    struct ur_doctor_finding checks[UR_CHECK_COUNT];
 
     /* The request, after the retreats that perf makes by itself, and what forces each of those. */
     struct ur_trial effective;
     enum ur_obstacle fallbacks[UR_MAX_FALLBACKS];
     size_t fallback_count;
-    struct ur_finding verdict;
+    struct ur_doctor_finding verdict;
 
     /* The nearest thing to the request that the kernel accepted. */
     bool has_advice;

@@ -30,7 +30,7 @@ static struct wanted read_debug_link(const struct ur_elf *elf)
     return wanted;
 }
 
-static bool is_wanted(const struct wanted *wanted, const struct ur_image *image)
+static bool is_wanted(const struct wanted *wanted, const struct ur_file_image *image)
 {
     if (!image || image->problem || &image->elf == wanted->owner)
         return false;
@@ -46,7 +46,7 @@ static bool is_wanted(const struct wanted *wanted, const struct ur_image *image)
 static struct ur_located try_path(struct ur_modules *modules, const char *path,
                                   const struct wanted *wanted)
 {
-    const struct ur_image *image = path ? ur_image_store_open(&modules->images, path) : NULL;
+    const struct ur_file_image *image = path ? ur_image_store_open(&modules->images, path) : NULL;
     if (!is_wanted(wanted, image))
         return (struct ur_located){0};
     return (struct ur_located){image, ur_strdup(path)};

@@ -71,7 +71,6 @@ static void read_sections(struct ur_elf *elf, Elf *handle)
             .size = header.sh_size,
             .flags = header.sh_flags,
             .alignment = header.sh_addralign,
-            .entry_size = header.sh_entsize,
             .type = header.sh_type,
             .link = header.sh_link,
         };

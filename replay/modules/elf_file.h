@@ -13,7 +13,7 @@ struct ur_section {
     const char *name;         /* never NULL */
     struct ur_region content; /* no bytes if it is NOBITS, or not inside the file */
     uint64_t size;            /* as declared */
-    uint64_t flags, alignment, entry_size;
+    uint64_t flags, alignment;
     uint32_t type, link;
 };
 

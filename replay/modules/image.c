@@ -17,14 +17,14 @@ static struct ur_file_identity identity_of(const struct stat *status)
                                      status->st_mtim.tv_sec, status->st_mtim.tv_nsec};
 }
 
-static void release_bytes(struct ur_image *image)
+static void release_bytes(struct ur_file_image *image)
 {
     ur_view_deinit(&image->view);
     free(image->heap);
     image->heap = NULL;
 }
 
-static const char *read_bytes(struct ur_image *image, int fd)
+static const char *read_bytes(struct ur_file_image *image, int fd)
 {
     if (image->identity.size > LARGEST_ON_HEAP) {
         if (!ur_view_init(&image->view, fd, image->identity.size))
@@ -38,7 +38,7 @@ static const char *read_bytes(struct ur_image *image, int fd)
     return got < 0 ? "cannot be read" : ur_elf_init(&image->elf, image->heap, (size_t)got);
 }
 
-static void load(struct ur_image *image, int fd)
+static void load(struct ur_file_image *image, int fd)
 {
     image->problem = read_bytes(image, fd);
     /* The request is declared with a long, but file systems store an int. */
@@ -50,15 +50,15 @@ static void load(struct ur_image *image, int fd)
 }
 
 /* The caller holds the lock. */
-static struct ur_image *add_image(struct ur_image_store *store)
+static struct ur_file_image *add_image(struct ur_image_store *store)
 {
-    struct ur_image *image = ur_alloc(1, sizeof *image);
+    struct ur_file_image *image = ur_alloc(1, sizeof *image);
     image->next = store->images;
     store->images = image;
     return image;
 }
 
-const struct ur_image *ur_image_store_open(struct ur_image_store *store, const char *path)
+const struct ur_file_image *ur_image_store_open(struct ur_image_store *store, const char *path)
 {
     struct stat status;
     int fd = ur_open_regular(path, &status);
@@ -66,7 +66,7 @@ const struct ur_image *ur_image_store_open(struct ur_image_store *store, const c
         return NULL;
     struct ur_file_identity identity = identity_of(&status);
     pthread_mutex_lock(&store->lock);
-    struct ur_image *image = ur_dict_get(&store->by_identity, &identity, sizeof identity);
+    struct ur_file_image *image = ur_dict_get(&store->by_identity, &identity, sizeof identity);
     if (!image) {
         image = add_image(store);
         image->identity = identity;
@@ -81,11 +81,11 @@ const struct ur_image *ur_image_store_open(struct ur_image_store *store, const c
     return image;
 }
 
-const struct ur_image *ur_image_store_take(struct ur_image_store *store, uint8_t *bytes,
-                                           size_t size)
+const struct ur_file_image *ur_image_store_take(struct ur_image_store *store, uint8_t *bytes,
+                                                size_t size)
 {
     pthread_mutex_lock(&store->lock);
-    struct ur_image *image = add_image(store);
+    struct ur_file_image *image = add_image(store);
     pthread_mutex_unlock(&store->lock);
     image->heap = bytes;
     image->problem = ur_elf_init(&image->elf, bytes, size);
@@ -95,7 +95,7 @@ const struct ur_image *ur_image_store_take(struct ur_image_store *store, uint8_t
 void ur_image_store_deinit(struct ur_image_store *store)
 {
     while (store->images) {
-        struct ur_image *image = store->images;
+        struct ur_file_image *image = store->images;
         store->images = image->next;
         ur_elf_deinit(&image->elf);
         release_bytes(image);
@@ -116,7 +116,7 @@ static int sealed_copy(const struct ur_elf *elf)
     return -1;
 }
 
-int ur_image_reopen(const struct ur_image *image, const char *path)
+int ur_file_image_reopen(const struct ur_file_image *image, const char *path)
 {
     struct stat status;
     int fd = path ? ur_open_regular(path, &status) : -1;

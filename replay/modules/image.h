@@ -14,7 +14,7 @@ struct ur_file_identity {
     int64_t modified_seconds, modified_nanoseconds;
 };
 
-struct ur_image {
+struct ur_file_image {
     const char *problem;              /* NULL, or a phrase such as "is not an ELF file" */
     struct ur_elf elf;                /* empty if there is a problem */
     struct ur_file_identity identity; /* zero for an image in memory */
@@ -23,22 +23,22 @@ struct ur_image {
     struct ur_once loaded;
     struct ur_view view;
     uint8_t *heap;
-    struct ur_image *next;
+    struct ur_file_image *next;
 };
 
 struct ur_image_store {
     pthread_mutex_t lock;
     struct ur_dict by_identity;
-    struct ur_image *images;
+    struct ur_file_image *images;
 };
 
 void ur_image_store_deinit(struct ur_image_store *store);
 /* NULL with errno set if it cannot be opened, as by ur_open_regular. */
-const struct ur_image *ur_image_store_open(struct ur_image_store *store, const char *path);
+const struct ur_file_image *ur_image_store_open(struct ur_image_store *store, const char *path);
 /* Takes over `bytes`, which are from the heap. */
-const struct ur_image *ur_image_store_take(struct ur_image_store *store, uint8_t *bytes,
-                                           size_t size);
+const struct ur_file_image *ur_image_store_take(struct ur_image_store *store, uint8_t *bytes,
+                                                size_t size);
 
 /* A new read-only descriptor: of `path` (may be NULL) if that is still the file, else of a copy
  * in memory. -1 on failure. */
-int ur_image_reopen(const struct ur_image *image, const char *path);
+int ur_file_image_reopen(const struct ur_file_image *image, const char *path);

@@ -55,7 +55,7 @@ static void forget_failures(struct ur_module *module)
 static void destroy_state(struct ur_module_state *state)
 {
     for (size_t slot = UR_SLOT_COUNT; slot-- > 0;) {
-        const struct ur_attachment *attachment = &state->attachments[slot];
+        const struct ur_module_attachment *attachment = &state->attachments[slot];
         if (attachment->value && attachment->destroy)
             attachment->destroy(attachment->value);
     }
@@ -111,7 +111,7 @@ void ur_module_add_tried(struct ur_module *module, const char *place)
     module->tried = tried;
 }
 
-const char *ur_module_take_image(struct ur_module_state *state, const struct ur_image *image,
+const char *ur_module_take_image(struct ur_module_state *state, const struct ur_file_image *image,
                                  const char *path)
 {
     struct ur_module *module = &state->module;
@@ -211,7 +211,7 @@ static void adopt_image(struct ur_module_state *state, const struct ur_module *g
     struct ur_module *module = &state->module;
     size_t size = given->image ? given->image_size : 0;
     uint8_t *copy = size ? ur_memdup(given->image, size) : NULL;
-    const struct ur_image *image = ur_image_store_take(&state->set->images, copy, size);
+    const struct ur_file_image *image = ur_image_store_take(&state->set->images, copy, size);
     const char *problem = ur_module_take_image(state, image, NULL);
     if (problem) {
         ur_module_reject(module, UR_MODULE_INVALID, "the image of %s %s", module->path, problem);
@@ -255,14 +255,14 @@ struct ur_module *ur_modules_adopt(struct ur_modules *modules, struct ur_file *f
 int ur_module_open(struct ur_module *module)
 {
     const struct ur_located *file = &ur_state_of(module)->file;
-    return file->image ? ur_image_reopen(file->image, file->path) : -1;
+    return file->image ? ur_file_image_reopen(file->image, file->path) : -1;
 }
 
 void *ur_module_attachment(struct ur_module *module, enum ur_module_slot slot,
                            void *(*create)(struct ur_module *module),
                            void (*destroy)(void *attachment))
 {
-    struct ur_attachment *attachment = &ur_state_of(module)->attachments[slot];
+    struct ur_module_attachment *attachment = &ur_state_of(module)->attachments[slot];
     if (ur_once_begin(&attachment->made)) {
         attachment->value = create(module);
         attachment->destroy = destroy;

@@ -28,7 +28,8 @@ void ur_places_add(struct ur_places *places, const char *root, const char *forma
             return;
     places->items =
         ur_reserve(places->items, &places->capacity, places->count + 1, sizeof *places->items);
-    places->items[places->count++] = (struct ur_place){root, ur_arena_strdup(&places->paths, path)};
+    places->items[places->count++] =
+        (struct ur_file_place){root, ur_arena_strdup(&places->paths, path)};
 }
 
 void ur_places_add_build_id(struct ur_places *places, const char *root, const char *folder,
@@ -62,7 +63,7 @@ static void start_at_root(const char *root, struct ur_text *path)
     ur_text_bytes(path, root ? root : "", size);
 }
 
-void ur_place_name(const struct ur_place *place, struct ur_text *name)
+void ur_place_name(const struct ur_file_place *place, struct ur_text *name)
 {
     start_at_root(place->root, name);
     ur_text_printf(name, "%s%s", place->root && place->path[0] != '/' ? "/" : "", place->path);
@@ -103,7 +104,7 @@ static bool walk(const char *steps, size_t root_size, int *links_left, struct ur
     return true;
 }
 
-bool ur_place_resolve(const struct ur_place *place, struct ur_text *path)
+bool ur_place_resolve(const struct ur_file_place *place, struct ur_text *path)
 {
     if (!place->root) {
         ur_place_name(place, path);

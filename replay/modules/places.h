@@ -4,13 +4,13 @@
 #include "replay/base/text.h"
 #include "replay/modules/module.h"
 
-struct ur_place {
+struct ur_file_place {
     const char *root; /* NULL, or the folder that stands for "/" */
     const char *path;
 };
 
 struct ur_places {
-    struct ur_place *items;
+    struct ur_file_place *items;
     size_t count, capacity;
     struct ur_arena paths;
 };
@@ -30,7 +30,7 @@ void ur_places_add_cached(struct ur_places *places, const struct ur_lookup *look
                           const struct ur_build_id *id, const char *suffix);
 
 /* Sets `name` to the place as a user would write it. */
-void ur_place_name(const struct ur_place *place, struct ur_text *name);
+void ur_place_name(const struct ur_file_place *place, struct ur_text *name);
 /* Sets `path` to what to open. Under a root, links and ".." are followed as in a chroot, and a
  * path that leads nowhere gives false with errno set. */
-bool ur_place_resolve(const struct ur_place *place, struct ur_text *path);
+bool ur_place_resolve(const struct ur_file_place *place, struct ur_text *path);

@@ -43,8 +43,8 @@ static bool is_another_file(const struct ur_module_state *state, const struct ur
     return phrase->size != 0;
 }
 
-static bool try_image(struct ur_module_state *state, const struct ur_image *image, const char *name,
-                      const char *path)
+static bool try_image(struct ur_module_state *state, const struct ur_file_image *image,
+                      const char *name, const char *path)
 {
     struct ur_module *module = &state->module;
     UR_TEXT(difference);
@@ -62,13 +62,13 @@ static bool try_image(struct ur_module_state *state, const struct ur_image *imag
     return true;
 }
 
-static bool try_place(struct ur_module_state *state, const struct ur_place *place)
+static bool try_place(struct ur_module_state *state, const struct ur_file_place *place)
 {
     UR_TEXT(name);
     UR_TEXT(path);
     ur_place_name(place, &name);
     ur_module_add_tried(&state->module, name.data);
-    const struct ur_image *image = NULL;
+    const struct ur_file_image *image = NULL;
     if (ur_place_resolve(place, &path))
         image = ur_image_store_open(&state->set->images, path.data);
     if (image)
@@ -105,7 +105,7 @@ static void list_places(struct ur_places *places, const struct ur_lookup *lookup
         ur_places_add(places, NULL, "%s", file->path);
 }
 
-static bool was_replaced(const struct ur_file *file, const struct ur_image *image)
+static bool was_replaced(const struct ur_file *file, const struct ur_file_image *image)
 {
     if (file->deleted)
         return true;
@@ -117,7 +117,7 @@ static bool was_replaced(const struct ur_file *file, const struct ur_image *imag
             (uint32_t)file->inode_generation != image->inode_generation);
 }
 
-static const struct ur_image *own_vdso(struct ur_modules *modules)
+static const struct ur_file_image *own_vdso(struct ur_modules *modules)
 {
     if (ur_once_begin(&modules->own_vdso_read)) {
         const void *start = (const void *)getauxval(AT_SYSINFO_EHDR);
@@ -145,7 +145,7 @@ static bool try_own_vdso(struct ur_module_state *state)
         !is_running_release(state->set->lookup.kernel_release))
         return pass_over(&state->module, UR_MODULE_MISSING, "the recording",
                          "has no build-id for the vDSO, and is not known to be of this kernel");
-    const struct ur_image *image = own_vdso(state->set);
+    const struct ur_file_image *image = own_vdso(state->set);
     if (!image)
         return false;
     ur_module_add_tried(&state->module, name);
@@ -164,7 +164,7 @@ static bool try_debuginfod(struct ur_module_state *state)
     UR_AUTO_FREE char *path =
         ur_debuginfod_fetch(state->set->debuginfod, UR_FETCH_EXECUTABLE, &module->wanted_build_id);
     if (path)
-        return try_place(state, &(struct ur_place){.path = path});
+        return try_place(state, &(struct ur_file_place){.path = path});
     const char *failure = errno == ENOENT ? "no server has it" : strerror(errno);
     UR_TEXT(place);
     ur_text_printf(&place, "debuginfod (%s)", failure);
@@ -178,7 +178,7 @@ static bool try_everywhere(struct ur_module_state *state, const struct ur_mappin
     UR_PLACES(places);
     list_places(&places, &state->set->lookup, mapping);
     for (size_t i = 0; i < places.count; i++) {
-        const struct ur_place *place = &places.items[i];
+        const struct ur_file_place *place = &places.items[i];
         if (!try_place(state, place))
             continue;
         module->replaced = !module->verified && !place->root &&

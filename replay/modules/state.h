@@ -19,7 +19,7 @@ struct ur_modules {
     struct ur_kernel_names *kernel_names;
 
     struct ur_once own_vdso_read;
-    const struct ur_image *own_vdso;
+    const struct ur_file_image *own_vdso;
 
     pthread_mutex_t lock; /* for the rest, and the warner; never held while a file is read */
     struct ur_module_state *newest;
@@ -29,8 +29,8 @@ struct ur_modules {
 
 /* An image, and the path that it was opened by. */
 struct ur_located {
-    const struct ur_image *image; /* NULL if there is none */
-    char *path;                   /* on the heap; NULL for an image in memory */
+    const struct ur_file_image *image; /* NULL if there is none */
+    char *path;                        /* on the heap; NULL for an image in memory */
 };
 
 struct ur_module_state {
@@ -57,7 +57,7 @@ struct ur_module_state {
     struct ur_once source_lines_opened;
     struct ur_source_lines *source_lines;
 
-    struct ur_attachment {
+    struct ur_module_attachment {
         struct ur_once made;
         void *value;
         void (*destroy)(void *attachment);
@@ -77,7 +77,7 @@ void ur_module_reject(struct ur_module *module, enum ur_module_status status, co
 /* Adds a copy of `place` to those tried. */
 void ur_module_add_tried(struct ur_module *module, const char *place);
 /* Makes the module a found one. Returns NULL, or why the image cannot be loaded, as a phrase. */
-const char *ur_module_take_image(struct ur_module_state *state, const struct ur_image *image,
+const char *ur_module_take_image(struct ur_module_state *state, const struct ur_file_image *image,
                                  const char *path);
 
 /* layout.c: fills the image, the segments and the unwind tables. Returns NULL, or a phrase. */

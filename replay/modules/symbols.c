@@ -170,7 +170,7 @@ static bool find(struct ur_module *module, uint64_t file_vaddr, bool demangle,
                  struct ur_symbol *symbol)
 {
     struct ur_symbols *symbols = symbols_of(module);
-    const struct ur_image *image = ur_state_of(module)->file.image;
+    const struct ur_file_image *image = ur_state_of(module)->file.image;
     bool found = ur_symbol_table_find(&symbols->functions, file_vaddr, demangle, symbol);
     /* mold gives stubs symbols of its own, such as "puts$plt", with no size. */
     if (image && !(found && symbol->sized) && ur_plt_holds(&image->elf, file_vaddr))

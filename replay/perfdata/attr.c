@@ -25,7 +25,6 @@ static void lay_out(struct ur_perf_attr *attr)
     attr->time_at = size_of_fields(attr, before_time);
     attr->id_at = identified ? 0 : size_of_fields(attr, before_id);
     if (attr->sample_id_all) {
-        attr->trailer_size = size_of_fields(attr, from_id | UR_PERF_HAS_TIME | UR_PERF_HAS_TID);
         attr->time_from_end = size_of_fields(attr, from_id | UR_PERF_HAS_TIME);
         attr->id_from_end = identified ? 8 : size_of_fields(attr, from_id);
     }

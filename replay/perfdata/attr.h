@@ -22,9 +22,8 @@ struct ur_perf_attr {
 
     /* Worked out from the above, in bytes. */
     uint16_t regs_size;
-    uint8_t pid_at, time_at, id_at; /* from the start of a sample's body */
-    uint8_t trailer_size;           /* of the fields that end every other record of the kernel's */
-    uint8_t time_from_end, id_from_end;
+    uint8_t pid_at, time_at, id_at;     /* from the start of a sample's body */
+    uint8_t time_from_end, id_from_end; /* from the end of any other record */
 };
 
 /* A zeroed one is empty. */

@@ -8,7 +8,7 @@ struct section {
 
 struct header {
     struct ur_perf_reader *reader;
-    const struct ur_input *input;
+    const struct ur_perf_input *input;
     struct ur_window window;
     uint64_t attr_stride;
     struct section attrs, data;
@@ -31,7 +31,7 @@ bool ur_perf_is_magic(const uint8_t *bytes)
 static struct ur_cursor load(struct header *header, uint64_t offset, uint64_t size)
 {
     const uint8_t *bytes = size <= UR_PERF_MAX_FEATURE
-                               ? ur_input_at(header->input, &header->window, offset, size)
+                               ? ur_perf_input_at(header->input, &header->window, offset, size)
                                : NULL;
     if (!bytes)
         return (struct ur_cursor){.failed = size != 0};
@@ -121,7 +121,7 @@ static void read_features(struct header *header, uint64_t table_offset)
 
 static bool locate_data(struct header *header, struct ur_perf_extent *data, struct ur_error *error)
 {
-    const struct ur_input *input = header->input;
+    const struct ur_perf_input *input = header->input;
     struct section section = header->data;
     if (section.offset > input->size || section.offset < UR_PERF_OLD_HEADER_SIZE)
         return ur_fail(error, UR_ERROR_INPUT,
@@ -148,7 +148,7 @@ static bool locate_data(struct header *header, struct ur_perf_extent *data, stru
 
 static bool read_header(struct header *header, struct ur_perf_extent *data, struct ur_error *error)
 {
-    const struct ur_input *input = header->input;
+    const struct ur_perf_input *input = header->input;
     if (!input->size)
         return ur_fail(error, UR_ERROR_INPUT, "%s: is empty", input->name);
     struct ur_cursor start = load(header, 0, UR_PERF_PIPE_HEADER_SIZE);

@@ -19,19 +19,19 @@ const struct ur_perf_limits ur_perf_default_limits = {
     .runs = 4 << 20,
 };
 
-struct ur_input *ur_input_create(const char *name, int fd, uint64_t size)
+struct ur_perf_input *ur_perf_input_create(const char *name, int fd, uint64_t size)
 {
-    struct ur_input input = {.name = ur_strdup(name), .fd = fd, .size = size};
+    struct ur_perf_input input = {.name = ur_strdup(name), .fd = fd, .size = size};
     return ur_memdup(&input, sizeof input);
 }
 
-void ur_input_map(struct ur_input *input, const struct ur_perf_limits *limits)
+void ur_perf_input_map(struct ur_perf_input *input, const struct ur_perf_limits *limits)
 {
     if (input->size <= limits->mapped_size)
         ur_view_init(&input->view, input->fd, input->size);
 }
 
-void ur_input_let_go(struct ur_input *input)
+void ur_perf_input_let_go(struct ur_perf_input *input)
 {
     if (input->view.bytes || !input->size) {
         close(input->fd);
@@ -39,14 +39,14 @@ void ur_input_let_go(struct ur_input *input)
     }
 }
 
-bool ur_input_changed(const struct ur_input *input)
+bool ur_perf_input_changed(const struct ur_perf_input *input)
 {
     struct stat status;
     return ur_view_shrank(&input->view) || (input->fd >= 0 && fstat(input->fd, &status) == 0 &&
                                             (uint64_t)status.st_size != input->size);
 }
 
-void ur_input_destroy(struct ur_input *input)
+void ur_perf_input_destroy(struct ur_perf_input *input)
 {
     if (!input)
         return;
@@ -57,7 +57,7 @@ void ur_input_destroy(struct ur_input *input)
     free(input);
 }
 
-const uint8_t *ur_window_fill(struct ur_window *window, const struct ur_input *input,
+const uint8_t *ur_window_fill(struct ur_window *window, const struct ur_perf_input *input,
                               uint64_t offset, size_t size)
 {
     uint64_t skip = offset - window->offset;
@@ -99,7 +99,7 @@ static bool fail_to_spill(const char *name, struct ur_error *error)
                    name, spill_folder(), strerror(errno));
 }
 
-struct ur_input *ur_spill_create(const char *name, struct ur_error *error)
+struct ur_perf_input *ur_spill_create(const char *name, struct ur_error *error)
 {
     int fd = open(spill_folder(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0) { /* not every file system has O_TMPFILE */
@@ -112,10 +112,10 @@ struct ur_input *ur_spill_create(const char *name, struct ur_error *error)
         }
         unlink(path.data);
     }
-    return ur_input_create(name, fd, 0);
+    return ur_perf_input_create(name, fd, 0);
 }
 
-bool ur_spill_add(struct ur_input *spill, const void *bytes, size_t size, uint64_t packed_size,
+bool ur_spill_add(struct ur_perf_input *spill, const void *bytes, size_t size, uint64_t packed_size,
                   const struct ur_perf_limits *limits, struct ur_error *error)
 {
     uint64_t total = spill->size + size;

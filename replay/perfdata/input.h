@@ -15,7 +15,7 @@ struct ur_perf_limits {
 
 extern const struct ur_perf_limits ur_perf_default_limits;
 
-struct ur_input {
+struct ur_perf_input {
     char *name; /* for messages */
     int fd;     /* -1 once it is not needed */
     uint64_t size;
@@ -23,31 +23,32 @@ struct ur_input {
 };
 
 /* Takes over `fd`. */
-struct ur_input *ur_input_create(const char *name, int fd, uint64_t size);
+struct ur_perf_input *ur_perf_input_create(const char *name, int fd, uint64_t size);
 /* Maps the file if it can. Call it once, when the size is final. */
-void ur_input_map(struct ur_input *input, const struct ur_perf_limits *limits);
+void ur_perf_input_map(struct ur_perf_input *input, const struct ur_perf_limits *limits);
 /* Frees the descriptor of a mapped file; its growth then goes unseen. */
-void ur_input_let_go(struct ur_input *input);
+void ur_perf_input_let_go(struct ur_perf_input *input);
 /* Whether the file is no longer the size that it was. */
-bool ur_input_changed(const struct ur_input *input);
-void ur_input_destroy(struct ur_input *input);
+bool ur_perf_input_changed(const struct ur_perf_input *input);
+void ur_perf_input_destroy(struct ur_perf_input *input);
 
 /* The piece last read of a file that is not mapped. A zeroed one is empty. */
 struct ur_window {
-    const struct ur_input *input;
+    const struct ur_perf_input *input;
     uint64_t offset;
     size_t size, capacity;
     uint8_t *bytes;
 };
 
-const uint8_t *ur_window_fill(struct ur_window *window, const struct ur_input *input,
+const uint8_t *ur_window_fill(struct ur_window *window, const struct ur_perf_input *input,
                               uint64_t offset, size_t size);
 void ur_window_deinit(struct ur_window *window);
 
 /* NULL if the file lacks those bytes. They last as long as the input if it is mapped, and else
  * until the window's next use. */
-static inline const uint8_t *ur_input_at(const struct ur_input *input, struct ur_window *window,
-                                         uint64_t offset, uint64_t size)
+static inline const uint8_t *ur_perf_input_at(const struct ur_perf_input *input,
+                                              struct ur_window *window, uint64_t offset,
+                                              uint64_t size)
 {
     if (offset > input->size || size > input->size - offset || size > SIZE_MAX / 2)
         return NULL;
@@ -59,8 +60,8 @@ static inline const uint8_t *ur_input_at(const struct ur_input *input, struct ur
 /* Going from sample to sample is all cache misses, as each has a stack dump to step over. The next
  * ones most likely have the size of that at `offset`, so their fields can be fetched early.
  * GCC drops the calls of a function that does nothing else, unless it is inlined first. */
-__attribute__((always_inline)) static inline void ur_input_prefetch(const struct ur_input *input,
-                                                                    uint64_t offset, size_t size)
+__attribute__((always_inline)) static inline void
+ur_perf_input_prefetch(const struct ur_perf_input *input, uint64_t offset, size_t size)
 {
     enum { LINE = 64, FIELDS = 6 * LINE, AHEAD = 3 };
     uint64_t ahead = offset + AHEAD * size - 8; /* a dump's true size comes after it */
@@ -70,7 +71,7 @@ __attribute__((always_inline)) static inline void ur_input_prefetch(const struct
 }
 
 /* An empty file under $TMPDIR that has no name there, so nothing is ever left behind. */
-struct ur_input *ur_spill_create(const char *name, struct ur_error *error);
+struct ur_perf_input *ur_spill_create(const char *name, struct ur_error *error);
 /* `packed_size` is how many bytes were read to make all that the spill then holds. */
-bool ur_spill_add(struct ur_input *spill, const void *bytes, size_t size, uint64_t packed_size,
+bool ur_spill_add(struct ur_perf_input *spill, const void *bytes, size_t size, uint64_t packed_size,
                   const struct ur_perf_limits *limits, struct ur_error *error);

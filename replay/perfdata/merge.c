@@ -31,15 +31,15 @@ static bool peek(struct ur_perf_merge *merge, struct ur_perf_run *run,
                  struct ur_perf_record *record)
 {
     const struct ur_perf_reader *reader = merge->reader;
-    const struct ur_input *input = reader->inputs[run->input];
+    const struct ur_perf_input *input = reader->inputs[run->input];
     for (; run->start < run->end; run->start += record->size) {
         const uint8_t *bytes =
-            ur_input_at(input, &merge->window, run->start, UR_PERF_RECORD_HEADER_SIZE);
+            ur_perf_input_at(input, &merge->window, run->start, UR_PERF_RECORD_HEADER_SIZE);
         if (!bytes || !ur_perf_record_init(record, bytes, reader->big_endian))
             break;
         if (!ur_perf_is_timed(record->type))
             continue;
-        bytes = ur_input_at(input, &merge->window, run->start, record->size);
+        bytes = ur_perf_input_at(input, &merge->window, run->start, record->size);
         if (!bytes)
             break;
         ur_perf_record_set_body(record, bytes, reader->big_endian);
@@ -72,7 +72,7 @@ bool ur_perf_merge_next(struct ur_perf_merge *merge, struct ur_perf_record *reco
                            (merge->heap->order == peeked || peek(merge, merge->heap, record));
     if (!merge->top_was_given)
         return false;
-    ur_input_prefetch(reader->inputs[merge->heap->input], merge->heap->start, record->size);
+    ur_perf_input_prefetch(reader->inputs[merge->heap->input], merge->heap->start, record->size);
     merge->heap->start += record->size;
     return true;
 }

@@ -16,7 +16,7 @@ struct ur_perf_merge {
     struct ur_window window;
 };
 
-/* False at the end. The record's bytes last as `ur_input_at` says. */
+/* False at the end. The record's bytes last as `ur_perf_input_at` says. */
 bool ur_perf_merge_next(struct ur_perf_merge *merge, struct ur_perf_record *record);
 void ur_perf_merge_deinit(struct ur_perf_merge *merge);
 

@@ -10,7 +10,7 @@
 #include "replay/perfdata/scan.h"
 #include "replay/perfdata/unpack.h"
 
-uint32_t ur_perf_reader_add_input(struct ur_perf_reader *reader, struct ur_input *input)
+uint32_t ur_perf_reader_add_input(struct ur_perf_reader *reader, struct ur_perf_input *input)
 {
     reader->inputs = ur_reserve(reader->inputs, &reader->input_capacity, reader->input_count + 1,
                                 sizeof(void *));
@@ -23,10 +23,10 @@ static bool open_first(struct ur_perf_reader *reader, const char *name, int fd,
 {
     if (fd < 0)
         return ur_fail(error, UR_ERROR_INPUT, "%s: %s", name, ur_open_failure(errno));
-    struct ur_input *input = ur_perf_unpack(name, fd, &reader->limits, reader->warner, error);
+    struct ur_perf_input *input = ur_perf_unpack(name, fd, &reader->limits, reader->warner, error);
     if (!input)
         return false;
-    ur_input_map(input, &reader->limits);
+    ur_perf_input_map(input, &reader->limits);
     ur_perf_reader_add_input(reader, input);
     return true;
 }
@@ -49,9 +49,9 @@ static bool open_thread_file(struct ur_perf_reader *reader, const char *folder, 
     int fd = ur_open_regular(path.data, &status);
     if (fd < 0)
         return ur_fail(error, UR_ERROR_INPUT, "%s: %s", path.data, ur_open_failure(errno));
-    struct ur_input *input = ur_input_create(path.data, fd, (uint64_t)status.st_size);
-    ur_input_map(input, &reader->limits);
-    ur_input_let_go(input); /* there is a file for each processor */
+    struct ur_perf_input *input = ur_perf_input_create(path.data, fd, (uint64_t)status.st_size);
+    ur_perf_input_map(input, &reader->limits);
+    ur_perf_input_let_go(input); /* there is a file for each processor */
     ur_perf_reader_add_input(reader, input);
     return true;
 }
@@ -154,7 +154,7 @@ struct ur_perf_reader *ur_perf_reader_create(const char *path, const struct ur_p
 void ur_perf_reader_destroy(struct ur_perf_reader *reader)
 {
     for (size_t i = 0; i < reader->input_count; i++)
-        ur_input_destroy(reader->inputs[i]);
+        ur_perf_input_destroy(reader->inputs[i]);
     free(reader->inputs);
     ur_perf_attrs_deinit(&reader->attrs);
     ur_perf_features_deinit(&reader->features);
@@ -174,10 +174,10 @@ bool ur_perf_reader_is_mapped(const struct ur_perf_reader *reader)
     return true;
 }
 
-const struct ur_input *ur_perf_reader_changed(const struct ur_perf_reader *reader)
+const struct ur_perf_input *ur_perf_reader_changed(const struct ur_perf_reader *reader)
 {
     for (size_t i = 0; i < reader->input_count; i++)
-        if (ur_input_changed(reader->inputs[i]))
+        if (ur_perf_input_changed(reader->inputs[i]))
             return reader->inputs[i];
     return NULL;
 }
@@ -190,7 +190,7 @@ struct ur_cursor ur_perf_reader_deferred(const struct ur_perf_reader *reader,
         found =
             bsearch(&key, reader->deferred, reader->deferred_count, sizeof key, compare_deferred);
     const uint8_t *bytes =
-        found ? ur_input_at(reader->inputs[found->input], window, found->offset, found->size)
+        found ? ur_perf_input_at(reader->inputs[found->input], window, found->offset, found->size)
               : NULL;
     return ur_cursor_over(bytes, bytes ? found->size : 0, reader->big_endian);
 }

@@ -28,7 +28,7 @@ struct ur_perf_reader {
     struct ur_perf_limits limits;
     const struct ur_warner *warner;
     bool big_endian, is_folder;
-    struct ur_input **inputs; /* the first has the header */
+    struct ur_perf_input **inputs; /* the first has the header */
     size_t input_count, input_capacity;
 
     struct ur_perf_attrs attrs;
@@ -53,11 +53,11 @@ struct ur_perf_reader *ur_perf_reader_create(const char *path, const struct ur_p
 void ur_perf_reader_destroy(struct ur_perf_reader *reader);
 
 /* Takes over `input`, and returns its index. */
-uint32_t ur_perf_reader_add_input(struct ur_perf_reader *reader, struct ur_input *input);
+uint32_t ur_perf_reader_add_input(struct ur_perf_reader *reader, struct ur_perf_input *input);
 /* Whether all records stay where they are until the reader's end. */
 bool ur_perf_reader_is_mapped(const struct ur_perf_reader *reader);
 /* An input whose size has changed since it was opened, or NULL. */
-const struct ur_input *ur_perf_reader_changed(const struct ur_perf_reader *reader);
+const struct ur_perf_input *ur_perf_reader_changed(const struct ur_perf_reader *reader);
 /* The addresses of a deferred call chain; none if its record is missing. */
 struct ur_cursor ur_perf_reader_deferred(const struct ur_perf_reader *reader,
                                          struct ur_window *window, uint64_t cookie);

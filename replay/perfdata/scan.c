@@ -19,7 +19,7 @@ struct scan {
 
     /* The compressed records of one input form one stream, which records straddle. */
     ZSTD_DStream *stream;
-    struct ur_input *spill;
+    struct ur_perf_input *spill;
     uint32_t spill_index;
     uint64_t packed_size;
     uint8_t *buffer; /* what comes after the spill's end */
@@ -116,8 +116,8 @@ static bool is_text(const uint8_t *header)
     return true;
 }
 
-static enum outcome stop_at(const struct scan *scan, const struct ur_input *input, uint64_t offset,
-                            const char *fault)
+static enum outcome stop_at(const struct scan *scan, const struct ur_perf_input *input,
+                            uint64_t offset, const char *fault)
 {
     ur_warn(scan->reader->warner, "%s: byte %s: %s; reading the records before it", input->name,
             UR_GROUPED(offset), fault);
@@ -127,20 +127,21 @@ static enum outcome stop_at(const struct scan *scan, const struct ur_input *inpu
 static enum outcome scan_records(struct scan *scan, uint32_t index,
                                  const struct ur_perf_extent *data)
 {
-    const struct ur_input *input = scan->reader->inputs[index];
+    const struct ur_perf_input *input = scan->reader->inputs[index];
     bool big_endian = scan->reader->big_endian;
     uint64_t at = data->start;
     while (data->end - at >= UR_PERF_RECORD_HEADER_SIZE) {
         struct ur_perf_record record;
-        const uint8_t *bytes = ur_input_at(input, &scan->window, at, UR_PERF_RECORD_HEADER_SIZE);
+        const uint8_t *bytes =
+            ur_perf_input_at(input, &scan->window, at, UR_PERF_RECORD_HEADER_SIZE);
         if (!bytes)
             break;
         if (!ur_perf_record_init(&record, bytes, big_endian))
             return stop_at(scan, input, at,
                            is_text(bytes) ? "there is text where a record should be"
                                           : "a record's header is damaged");
-        ur_input_prefetch(input, at, record.size);
-        bytes = ur_input_at(input, &scan->window, at, record.size);
+        ur_perf_input_prefetch(input, at, record.size);
+        bytes = ur_perf_input_at(input, &scan->window, at, record.size);
         if (!bytes || record.size > data->end - at)
             break;
         ur_perf_record_set_body(&record, bytes, big_endian);
@@ -190,7 +191,7 @@ bool ur_perf_scan(struct ur_perf_reader *reader, const struct ur_perf_extent *da
         done = scan_input(&scan, i, &(struct ur_perf_extent){.end = reader->inputs[i]->size});
     done = done && ur_perf_survey_finish(&scan.survey);
     if (done && scan.spill)
-        ur_input_map(scan.spill, &reader->limits);
+        ur_perf_input_map(scan.spill, &reader->limits);
     for (size_t i = 0; i < reader->input_count; i++)
         reader->size += reader->inputs[i]->size;
     reader->size -= scan.packed_size;

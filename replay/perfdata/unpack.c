@@ -140,7 +140,7 @@ struct job {
     const struct ur_warner *warner;
     struct ur_error *error;
     struct flow *flow;
-    struct ur_input *spill;
+    struct ur_perf_input *spill;
 };
 
 /* Reads at least `least` bytes, unless the input ends. */
@@ -245,12 +245,12 @@ static bool is_plain_file(int fd, uint64_t *size)
     return got >= 0 && codec_for(magic, (size_t)got) == &plain;
 }
 
-struct ur_input *ur_perf_unpack(const char *name, int fd, const struct ur_perf_limits *limits,
-                                const struct ur_warner *warner, struct ur_error *error)
+struct ur_perf_input *ur_perf_unpack(const char *name, int fd, const struct ur_perf_limits *limits,
+                                     const struct ur_warner *warner, struct ur_error *error)
 {
     uint64_t size;
     if (is_plain_file(fd, &size))
-        return ur_input_create(name, fd, size);
+        return ur_perf_input_create(name, fd, size);
 
     struct job job = {name, fd, limits, warner, error, ur_alloc(1, sizeof *job.flow), NULL};
     bool done = copy_to_spill(&job);
@@ -258,6 +258,6 @@ struct ur_input *ur_perf_unpack(const char *name, int fd, const struct ur_perf_l
     free(job.flow);
     if (done)
         return job.spill;
-    ur_input_destroy(job.spill);
+    ur_perf_input_destroy(job.spill);
     return NULL;
 }

@@ -5,5 +5,5 @@
 
 /* Takes over `fd`. A plain regular file is used where it lies; a pipe, or a file packed with xz,
  * gzip or zstd, is copied to a spill. The copying stops early if the bytes are no recording. */
-struct ur_input *ur_perf_unpack(const char *name, int fd, const struct ur_perf_limits *limits,
-                                const struct ur_warner *warner, struct ur_error *error);
+struct ur_perf_input *ur_perf_unpack(const char *name, int fd, const struct ur_perf_limits *limits,
+                                     const struct ur_warner *warner, struct ur_error *error);

@@ -1,7 +1,7 @@
 /* Cuts one sample out of a recording, with the records that made its address space. */
 #include <stdlib.h>
 
-#include "replay/process/export.h"
+#include "replay/process/excerpt.h"
 #include "replay/process/recording.h"
 #include "replay/process/state.h"
 
@@ -113,7 +113,7 @@ bool ur_recording_extract(struct ur_source *source, struct ur_text *perf_data,
         return ur_fail(error, UR_ERROR_USAGE, "%s: no sample was read to extract",
                        source->info.name);
     struct ur_perf_writer writer;
-    ur_export_begin(&writer, &recording->snapshot, &source->info);
+    ur_excerpt_begin(&writer, &recording->snapshot, &source->info);
     writer.attr.regs_mask = recording->attr->regs_mask;
     writer.big_endian = recording->reader->big_endian; /* as the stack's bytes are */
     if (recording->reader->features.arch)
@@ -131,8 +131,8 @@ bool ur_recording_extract(struct ur_source *source, struct ur_text *perf_data,
     }
     free(lineage.births);
 
-    ur_export_finish(&writer, &recording->snapshot, recording->sample.regs_abi,
-                     recording->sample.regs, perf_data);
+    ur_excerpt_finish(&writer, &recording->snapshot, recording->sample.regs_abi,
+                      recording->sample.regs, perf_data);
     return history.position == history.end ||
            ur_fail(error, UR_ERROR_INPUT, "%s: the file changed while it was read",
                    recording->reader->name);

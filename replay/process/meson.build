@@ -1,5 +1,5 @@
 sources += files(
-  'export.c',
+  'excerpt.c',
   'extract.c',
   'files.c',
   'machine.c',

@@ -11,7 +11,7 @@ static enum ur_next finish(struct ur_recording *recording)
     if (recording->ended)
         return UR_NEXT_END;
     recording->ended = true;
-    const struct ur_input *changed = ur_perf_reader_changed(reader);
+    const struct ur_perf_input *changed = ur_perf_reader_changed(reader);
     if (changed || recording->samples_read != reader->sample_count)
         ur_warn(reader->warner,
                 "%s: the file changed while it was read; got %s of the %s samples that its first "

@@ -1,5 +1,5 @@
 /* Makes up the records that lead to a snapshot. */
-#include "replay/process/export.h"
+#include "replay/process/excerpt.h"
 #include "replay/process/files.h"
 #include "replay/process/recording.h"
 
@@ -139,7 +139,7 @@ void ur_recording_synthesize(const struct ur_snapshot *snapshot, const struct ur
     struct synthesis synthesis = {.snapshot = snapshot,
                                   .kernel_arch =
                                       arch && kernel && kernel->compat == arch ? kernel : arch};
-    ur_export_begin(&synthesis.writer, snapshot, info);
+    ur_excerpt_begin(&synthesis.writer, snapshot, info);
     synthesis.writer.arch = arch ? synthesis.kernel_arch->name : snapshot->arch_name;
     write_history(&synthesis);
 
@@ -147,6 +147,6 @@ void ur_recording_synthesize(const struct ur_snapshot *snapshot, const struct ur
     uint64_t abi = arch && arch->word_size == 4 ? UR_PERF_ABI_32 : UR_PERF_ABI_64;
     if (arch)
         synthesis.writer.attr.regs_mask = order_regs(&synthesis, values);
-    ur_export_finish(&synthesis.writer, snapshot, snapshot->has_regs ? abi : UR_PERF_ABI_NONE,
-                     ur_cursor_over(values, sizeof values, UR_HOST_BIG_ENDIAN), perf_data);
+    ur_excerpt_finish(&synthesis.writer, snapshot, snapshot->has_regs ? abi : UR_PERF_ABI_NONE,
+                      ur_cursor_over(values, sizeof values, UR_HOST_BIG_ENDIAN), perf_data);
 }

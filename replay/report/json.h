@@ -1,10 +1,8 @@
 /* The parts of the JSON format. */
 #pragma once
 
-#include "replay/report/json_writer.h"
+#include "replay/base/json.h"
 #include "replay/report/report.h"
-
-enum { UR_JSON_SCHEMA = 1 };
 
 /* Adds one object, with no newline. */
 void ur_json_summary(struct ur_text *out, const struct ur_summary *summary);

@@ -9,7 +9,6 @@ sources += files(
   'json.c',
   'json_summary.c',
   'json_trace.c',
-  'json_writer.c',
   'markdown.c',
   'page.c',
   'report.c',

@@ -3,10 +3,10 @@
 
 #include "replay/diagnose/summary.h"
 
-enum ur_view { UR_VIEW_SUMMARY, UR_VIEW_LIST, UR_VIEW_SAMPLE };
+enum ur_report_view { UR_VIEW_SUMMARY, UR_VIEW_LIST, UR_VIEW_SAMPLE };
 
 struct ur_report {
-    enum ur_view view;
+    enum ur_report_view view;
     bool colour;
     bool trace;  /* show each step */
     bool all;    /* fold nothing away */

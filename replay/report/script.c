@@ -51,7 +51,7 @@ static void put_heading(struct ur_text *out, const struct script *script,
 
 static void put_frame(struct ur_text *out, const struct ur_stack_frame *frame)
 {
-    const struct ur_site *site = &frame->site;
+    const struct ur_stack_site *site = &frame->site;
     /* Like perf, point into the call and not after it. */
     uint64_t back = frame->after_call && frame->address;
     ur_text_bytes(out, "\t", 1);

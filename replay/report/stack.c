@@ -18,7 +18,7 @@ struct site_key {
 
 struct ur_cached_site {
     struct site_key key;
-    struct ur_site site; /* its label is NULL until it is filled */
+    struct ur_stack_site site; /* its label is NULL until it is filled */
 };
 
 void ur_namer_deinit(struct ur_namer *namer)
@@ -54,7 +54,7 @@ static const struct ur_name *intern_bracketed(struct ur_namer *namer, const char
     return intern(namer, text.data);
 }
 
-static struct ur_site *cached_site(struct ur_namer *namer, struct site_key key)
+static struct ur_stack_site *cached_site(struct ur_namer *namer, struct site_key key)
 {
     if (!namer->cache)
         namer->cache = ur_alloc(CACHE_SIZE, sizeof *namer->cache);
@@ -88,11 +88,11 @@ static const struct ur_name *label_unnamed(struct ur_namer *namer, const struct 
     return intern(namer, text.data);
 }
 
-static struct ur_site user_site(struct ur_namer *namer, const struct ur_result *result,
-                                const struct ur_frame *frame)
+static struct ur_stack_site user_site(struct ur_namer *namer, const struct ur_result *result,
+                                      const struct ur_frame *frame)
 {
     const void *file = frame->mapping ? frame->mapping->file : NULL;
-    struct ur_site *site = cached_site(
+    struct ur_stack_site *site = cached_site(
         namer, (struct site_key){.owner = frame->module ? frame->module : file,
                                  .address = frame->located ? frame->file_vaddr : frame->pc,
                                  .pid = frame->located ? 0 : result->snapshot.pid,
@@ -117,12 +117,12 @@ static const char *kernel_module(const struct ur_source_info *source, uint64_t p
     return "[kernel.kallsyms]";
 }
 
-static struct ur_site kernel_site(struct ur_namer *namer, const struct ur_result *result,
-                                  uint32_t index)
+static struct ur_stack_site kernel_site(struct ur_namer *namer, const struct ur_result *result,
+                                        uint32_t index)
 {
     const struct ur_source_info *source = result->setting->source;
     uint64_t pc = result->snapshot.kernel_chain.pcs[index];
-    struct ur_site *site =
+    struct ur_stack_site *site =
         cached_site(namer, (struct site_key){.owner = source, .address = pc, .exact = index == 0});
     if (!site->label) {
         const char *function = ur_kernel_function(result, index, &site->offset);
@@ -135,7 +135,8 @@ static struct ur_site kernel_site(struct ur_namer *namer, const struct ur_result
     return *site;
 }
 
-static struct ur_stack_frame *push(struct ur_namer *namer, struct ur_site site, uint64_t address)
+static struct ur_stack_frame *push(struct ur_namer *namer, struct ur_stack_site site,
+                                   uint64_t address)
 {
     if (namer->count == namer->capacity)
         namer->frames =

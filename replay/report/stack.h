@@ -15,7 +15,7 @@ struct ur_name {
     char text[];
 };
 
-struct ur_site {
+struct ur_stack_site {
     const struct ur_name *label; /* the function, or else what is known of the place */
     const struct ur_name *module;
     bool named;      /* the label is a symbol */
@@ -23,7 +23,7 @@ struct ur_site {
 };
 
 struct ur_stack_frame {
-    struct ur_site site;
+    struct ur_stack_site site;
     uint64_t address; /* the pc's offset in its file, or the pc itself where there is no file */
     bool in_kernel;
     bool after_call; /* an unwinder found it, and it is a return address */

@@ -1,13 +1,11 @@
 #include "replay/session/input.h"
 
-#include "fixtures/fixture.h"
 #include "replay/process/recording.h"
 
-bool ur_input_init(struct ur_input *input, const char *path, const struct ur_lookup *lookup,
-                   const struct ur_warner *warner, struct ur_error *error)
+bool ur_input_open_recording(struct ur_input *input, const char *path,
+                             const struct ur_lookup *lookup, const struct ur_warner *warner,
+                             struct ur_error *error)
 {
-    if (ur_fixture_detect(path))
-        return ur_fixture_open(input, path, error);
     *input = (struct ur_input){.path = path, .lookup = *lookup, .warner = warner};
     input->source = ur_recording_open(path, warner, error);
     if (!input->source)

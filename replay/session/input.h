@@ -13,7 +13,8 @@ struct ur_input {
 };
 
 /* `path`, the strings of `lookup`, and `warner` must outlive the input. */
-bool ur_input_init(struct ur_input *input, const char *path, const struct ur_lookup *lookup,
-                   const struct ur_warner *warner, struct ur_error *error);
+bool ur_input_open_recording(struct ur_input *input, const char *path,
+                             const struct ur_lookup *lookup, const struct ur_warner *warner,
+                             struct ur_error *error);
 /* Also for a zeroed one, or one that failed to open. */
 void ur_input_deinit(struct ur_input *input);

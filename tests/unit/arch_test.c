@@ -16,11 +16,8 @@ TEST(architectures_are_found_by_any_name)
     assert_null(ur_arch_by_name("armv7b"));
     assert_null(ur_arch_by_name("aarch64_be"));
     assert_null(ur_arch_by_name("*"));
-    assert_null(ur_arch_by_elf_machine(EM_RISCV));
-    for (size_t i = 0; ur_arch_at(i); i++) {
+    for (size_t i = 0; ur_arch_at(i); i++)
         assert_ptr_equal(ur_arch_by_name(ur_arch_at(i)->name), ur_arch_at(i));
-        assert_ptr_equal(ur_arch_by_elf_machine(ur_arch_at(i)->elf_machine), ur_arch_at(i));
-    }
 }
 
 static void assert_map(const struct ur_arch *kernel, bool compat, const char *expected)

@@ -79,24 +79,24 @@ static bool is_unavailable(const struct ur_post *post)
     return post->known && !post->info.available;
 }
 
-void ur_post_spawn(struct ur_post *post, struct ur_process *process, const struct ur_shared *batch)
+void ur_post_spawn(struct ur_post *post, struct ur_worker *process, const struct ur_shared *batch)
 {
     if (!is_unavailable(post))
-        ur_process_spawn(process, &post->launch, batch);
+        ur_worker_spawn(process, &post->launch, batch);
 }
 
-bool ur_post_await(struct ur_post *post, struct ur_process *process, const struct ur_shared *batch,
+bool ur_post_await(struct ur_post *post, struct ur_worker *process, const struct ur_shared *batch,
                    struct ur_text *problem)
 {
     if (is_unavailable(post)) {
-        ur_process_deinit(process);
+        ur_worker_deinit(process);
         ur_text_add(problem, post->info.limits);
         return false;
     }
     UR_TEXT(reason);
     struct ur_wire_about about;
     const char *folder = post->launch.library_folder;
-    enum ur_start start = ur_process_await(process, &post->launch, batch, &about, &reason);
+    enum ur_start start = ur_worker_await(process, &post->launch, batch, &about, &reason);
     if (start == UR_START_FAILED) {
         ur_text_printf(problem, "cannot run %s: %s", post->launch.program, ur_text_string(&reason));
     } else if (start == UR_START_UNSUPPORTED) {
@@ -107,7 +107,7 @@ bool ur_post_await(struct ur_post *post, struct ur_process *process, const struc
         start = UR_START_FAILED;
     }
     if (start != UR_START_READY)
-        ur_process_deinit(process);
+        ur_worker_deinit(process);
     settle(post, start == UR_START_FAILED ? NULL : &about,
            start == UR_START_READY ? NULL : problem->data);
     return start == UR_START_READY;
@@ -123,10 +123,10 @@ static const struct ur_post *probe(struct ur_post *post)
         return post;
     }
     UR_TEXT(problem);
-    struct ur_process process = {0};
+    struct ur_worker process = {0};
     ur_post_spawn(post, &process, &batch);
     ur_post_await(post, &process, &batch, &problem);
-    ur_process_deinit(&process);
+    ur_worker_deinit(&process);
     ur_shared_deinit(&batch);
     return post;
 }

@@ -39,7 +39,7 @@ void ur_crew_destroy(struct ur_crew *crew)
     while (crew->shifts) {
         struct shift *shift = crew->shifts;
         for (size_t i = 0; i < crew->backend_count; i++)
-            ur_process_deinit(&shift->hands[i].process);
+            ur_worker_deinit(&shift->hands[i].process);
         crew->shifts = shift->next;
         free(shift);
     }

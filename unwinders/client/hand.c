@@ -129,11 +129,11 @@ static void end_run(struct ur_hand *hand, enum ending ending)
 {
     UR_TEXT(words);
     if (ending != DONE)
-        ur_process_stop(&hand->process, &words);
+        ur_worker_stop(&hand->process, &words);
     struct ur_collector collector = {.output = output_of(hand), .arena = hand->arena};
     if (!collect_finished(hand, &collector) || (ending == DONE && !collector.results)) {
         ending = GARBLED;
-        ur_process_stop(&hand->process, NULL);
+        ur_worker_stop(&hand->process, NULL);
     }
     if (ending == STARVED && ur_hand_is_busy(hand))
         give_up(hand, "its files cannot be passed to it: out of descriptors or memory");
@@ -186,6 +186,6 @@ void ur_hand_note_silence(struct ur_hand *hand, uint32_t ms)
 void ur_hand_rest(struct ur_hand *hand, uint64_t memory_share)
 {
     if (hand->process.pid &&
-        (hand->images > MAX_IMAGES || ur_process_growth(&hand->process) > memory_share))
-        ur_process_deinit(&hand->process);
+        (hand->images > MAX_IMAGES || ur_worker_growth(&hand->process) > memory_share))
+        ur_worker_deinit(&hand->process);
 }

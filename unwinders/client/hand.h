@@ -9,7 +9,7 @@ struct ur_hand {
     size_t backend; /* its index in the set */
     const struct ur_batch *batch;
     const struct ur_shared *batch_memory;
-    struct ur_process process;
+    struct ur_worker process;
     bool starting;   /* spawned, and not yet awaited */
     uint32_t images; /* that this process has been given */
 

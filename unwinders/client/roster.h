@@ -10,9 +10,9 @@ struct ur_post;
 struct ur_post *ur_backends_post(struct ur_backends *backends, size_t index,
                                  const struct ur_arch *arch);
 /* Does nothing if the backend is known to be unavailable. */
-void ur_post_spawn(struct ur_post *post, struct ur_process *process, const struct ur_shared *batch);
+void ur_post_spawn(struct ur_post *post, struct ur_worker *process, const struct ur_shared *batch);
 /* After ur_post_spawn. If the worker is not ready, `problem` says why, and how to get it. */
-bool ur_post_await(struct ur_post *post, struct ur_process *process, const struct ur_shared *batch,
+bool ur_post_await(struct ur_post *post, struct ur_worker *process, const struct ur_shared *batch,
                    struct ur_text *problem);
 
 /* The CPU time that a sample may take. It shrinks once many have used it up, or a recording full

@@ -13,8 +13,8 @@ enum {
 
 /* After a call that does not return comes the next function, and its return finds sp where the
  * call left it. A real one cannot, if the function keeps the stack aligned for its calls. */
-static bool fell_into_next_function(const struct ur_question *question, const struct ur_node *exit,
-                                    const struct ur_state *state)
+static bool fell_into_next_function(const struct ur_question *question,
+                                    const struct ur_flow_node *exit, const struct ur_state *state)
 {
     const struct ur_arch *arch = question->code.arch;
     bool stayed = question->function.bounded &&
@@ -40,9 +40,9 @@ static enum ur_strength row_from_exits(const struct ur_explorer *explorer,
                                        struct ur_arena *arena, struct ur_row *row)
 {
     const struct ur_arch *arch = question->code.arch;
-    const struct ur_node *chosen = NULL;
+    const struct ur_flow_node *chosen = NULL;
     for (size_t i = 0; i < explorer->node_count; i++) {
-        const struct ur_node *exit = explorer->nodes[i];
+        const struct ur_flow_node *exit = explorer->nodes[i];
         if (exit->kind != kind || (chosen && exit->calls > chosen->calls))
             continue;
         if (chosen) {
@@ -88,13 +88,13 @@ static enum ur_strength to_return(struct ur_explorer *explorer, const struct ur_
 }
 
 /* A switch jumps with the frame in place, and a tail call without. */
-static const struct ur_node *deepest_indirect_jump(const struct ur_explorer *explorer)
+static const struct ur_flow_node *deepest_indirect_jump(const struct ur_explorer *explorer)
 {
     uint8_t sp = explorer->code.arch->sp;
-    const struct ur_node *deepest = NULL;
+    const struct ur_flow_node *deepest = NULL;
     int64_t least = INT64_MAX;
     for (size_t i = 0; i < explorer->node_count; i++) {
-        const struct ur_node *node = explorer->nodes[i];
+        const struct ur_flow_node *node = explorer->nodes[i];
         struct ur_value value = node->state.regs[sp];
         int64_t offset = ur_value_is_near(value, ur_value_of(sp)) ? value.offset : INT64_MIN;
         if (node->kind == UR_NODE_INDIRECT_JUMP && offset < least) {
@@ -119,7 +119,7 @@ static void cover(void *context, struct ur_point point, const struct ur_insn *in
         coverage->sizes[point.file_vaddr - coverage->range.start] = insn->size;
 }
 
-static void explore_switch_cases(struct ur_explorer *explorer, const struct ur_node *jump,
+static void explore_switch_cases(struct ur_explorer *explorer, const struct ur_flow_node *jump,
                                  struct ur_range function, uint8_t mode)
 {
     UR_AUTO_FREE uint8_t *sizes = ur_alloc((size_t)(function.end - function.start), 1);
@@ -158,7 +158,7 @@ bool ur_derive_explore(struct ur_explorer *explorer, const struct ur_code *code,
                        struct ur_range function, uint8_t mode, uint64_t landmark)
 {
     explore_from(explorer, code, function, mode, landmark);
-    const struct ur_node *jump = deepest_indirect_jump(explorer);
+    const struct ur_flow_node *jump = deepest_indirect_jump(explorer);
     if (!jump || (landmark && ur_explorer_block(explorer, landmark)) ||
         function.end - function.start > LARGEST_SWEPT_FUNCTION)
         return false;
@@ -169,7 +169,7 @@ bool ur_derive_explore(struct ur_explorer *explorer, const struct ur_code *code,
 static bool row_at_point(const struct ur_explorer *explorer, const struct ur_question *question,
                          struct ur_arena *arena, struct ur_row *row)
 {
-    const struct ur_node *node = ur_explorer_block(explorer, question->point.file_vaddr);
+    const struct ur_flow_node *node = ur_explorer_block(explorer, question->point.file_vaddr);
     const struct ur_arch *arch = question->code.arch;
     /* A frame pointer also holds where callees pop their arguments, as in V8's builtins. */
     return node && ur_row_from_entry(&node->state, arch, arch->fp, arena, row);

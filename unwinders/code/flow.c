@@ -6,7 +6,7 @@ enum { MAX_NODES = 8192 };
 
 /* One straight run of instructions. */
 struct path {
-    struct ur_node at;
+    struct ur_flow_node at;
     /* ARM can make any instruction conditional, and ends functions with runs such as
      * "addeq sp; popeq {pc}". Such a run is kept apart until it is clear how it ends. */
     bool has_alternative;
@@ -29,33 +29,34 @@ static uint64_t key_of(uint64_t file_vaddr, enum ur_node_kind kind)
     return file_vaddr << 2 | kind;
 }
 
-const struct ur_node *ur_explorer_block(const struct ur_explorer *explorer, uint64_t file_vaddr)
+const struct ur_flow_node *ur_explorer_block(const struct ur_explorer *explorer,
+                                             uint64_t file_vaddr)
 {
     return ur_map_get(&explorer->index, key_of(file_vaddr, UR_NODE_BLOCK));
 }
 
-static void enqueue(struct ur_explorer *explorer, struct ur_node *node)
+static void enqueue(struct ur_explorer *explorer, struct ur_flow_node *node)
 {
     if (node->waiting || node->kind >= UR_NODE_RETURN)
         return;
     size_t wave = node->kind == UR_NODE_AFTER_CALL && !explorer->plan.hasty;
     explorer->queues[wave] = ur_reserve(explorer->queues[wave], &explorer->queue_capacities[wave],
-                                        explorer->queued[wave] + 1, sizeof(struct ur_node *));
+                                        explorer->queued[wave] + 1, sizeof(struct ur_flow_node *));
     explorer->queues[wave][explorer->queued[wave]++] = node;
     node->waiting = true;
 }
 
-static struct ur_node *add_node(struct ur_explorer *explorer, const struct ur_node *from,
-                                enum ur_node_kind kind, struct ur_point point)
+static struct ur_flow_node *add_node(struct ur_explorer *explorer, const struct ur_flow_node *from,
+                                     enum ur_node_kind kind, struct ur_point point)
 {
-    struct ur_node *node = ur_arena_alloc(&explorer->arena, sizeof *node);
+    struct ur_flow_node *node = ur_arena_alloc(&explorer->arena, sizeof *node);
     node->point = point;
     node->kind = (uint8_t)kind;
     node->waiting = false;
     node->calls = from->calls;
     node->sp_at_call = from->sp_at_call;
     explorer->nodes = ur_reserve(explorer->nodes, &explorer->node_capacity,
-                                 explorer->node_count + 1, sizeof(struct ur_node *));
+                                 explorer->node_count + 1, sizeof(struct ur_flow_node *));
     explorer->nodes[explorer->node_count++] = node;
     ur_map_put(&explorer->index, key_of(point.file_vaddr, kind), node);
     return node;
@@ -66,7 +67,7 @@ static void arrive(struct ur_explorer *explorer, const struct path *path, enum u
 {
     if (path->visit)
         return;
-    struct ur_node *node = ur_map_get(&explorer->index, key_of(point.file_vaddr, kind));
+    struct ur_flow_node *node = ur_map_get(&explorer->index, key_of(point.file_vaddr, kind));
     if (!node) {
         explorer->exhausted |= explorer->node_count == MAX_NODES;
         if (explorer->exhausted)
@@ -163,10 +164,10 @@ static bool starts_block(const struct ur_explorer *explorer, uint64_t file_vaddr
     return file_vaddr == explorer->plan.landmark || ur_explorer_block(explorer, file_vaddr);
 }
 
-static void follow(struct ur_explorer *explorer, struct path *path, const struct ur_node *node)
+static void follow(struct ur_explorer *explorer, struct path *path, const struct ur_flow_node *node)
 {
     struct ur_flow_plan *plan = &explorer->plan;
-    memcpy(&path->at, node, offsetof(struct ur_node, state));
+    memcpy(&path->at, node, offsetof(struct ur_flow_node, state));
     ur_state_copy(&path->at.state, &node->state);
     path->has_alternative = false;
     for (bool first = node->kind == UR_NODE_BLOCK;; first = false) {
@@ -199,13 +200,13 @@ static void run_waves(struct ur_explorer *explorer, struct path *path)
             if (!explorer->queued[1] || (plan->stops_at_return && explorer->returned))
                 return;
             explorer->queues[0] = ur_reserve(explorer->queues[0], &explorer->queue_capacities[0],
-                                             explorer->queued[1], sizeof(struct ur_node *));
+                                             explorer->queued[1], sizeof(struct ur_flow_node *));
             memcpy(explorer->queues[0], explorer->queues[1],
-                   explorer->queued[1] * sizeof(struct ur_node *));
+                   explorer->queued[1] * sizeof(struct ur_flow_node *));
             explorer->queued[0] = explorer->queued[1];
             explorer->queued[1] = 0;
         }
-        struct ur_node *node = explorer->queues[0][--explorer->queued[0]];
+        struct ur_flow_node *node = explorer->queues[0][--explorer->queued[0]];
         node->waiting = false;
         follow(explorer, path, node);
     }
@@ -215,7 +216,7 @@ void ur_explorer_run(struct ur_explorer *explorer, const struct ur_code *code,
                      const struct ur_flow_plan *plan)
 {
     for (size_t i = 0; i < explorer->node_count; i++) {
-        const struct ur_node *node = explorer->nodes[i];
+        const struct ur_flow_node *node = explorer->nodes[i];
         ur_map_remove(&explorer->index, key_of(node->point.file_vaddr, node->kind));
     }
     ur_arena_reset(&explorer->arena);
@@ -235,7 +236,7 @@ void ur_explorer_run(struct ur_explorer *explorer, const struct ur_code *code,
     run_waves(explorer, &path);
 }
 
-void ur_explorer_resume(struct ur_explorer *explorer, const struct ur_node *jump,
+void ur_explorer_resume(struct ur_explorer *explorer, const struct ur_flow_node *jump,
                         struct ur_point target)
 {
     struct path path = {.at = *jump};

@@ -15,7 +15,7 @@ enum ur_node_kind {
     UR_NODE_INDIRECT_JUMP, /* likewise */
 };
 
-struct ur_node {
+struct ur_flow_node {
     struct ur_point point;
     uint8_t kind; /* enum ur_node_kind */
     bool waiting;
@@ -41,9 +41,9 @@ struct ur_explorer {
     struct ur_flow_plan plan;
     bool exhausted; /* the budget ran out, so the states may claim too much */
     bool returned;
-    struct ur_node **nodes;
+    struct ur_flow_node **nodes;
     size_t node_count, node_capacity;
-    struct ur_node **queues[2]; /* this wave and the next */
+    struct ur_flow_node **queues[2]; /* this wave and the next */
     size_t queued[2], queue_capacities[2];
     struct ur_map index;
     struct ur_arena arena;
@@ -54,10 +54,11 @@ void ur_explorer_deinit(struct ur_explorer *explorer);
 void ur_explorer_run(struct ur_explorer *explorer, const struct ur_code *code,
                      const struct ur_flow_plan *plan);
 /* Goes on as if the indirect jump at `jump` could lead to `target`. */
-void ur_explorer_resume(struct ur_explorer *explorer, const struct ur_node *jump,
+void ur_explorer_resume(struct ur_explorer *explorer, const struct ur_flow_node *jump,
                         struct ur_point target);
 /* The block that starts at an address, or NULL. */
-const struct ur_node *ur_explorer_block(const struct ur_explorer *explorer, uint64_t file_vaddr);
+const struct ur_flow_node *ur_explorer_block(const struct ur_explorer *explorer,
+                                             uint64_t file_vaddr);
 
 /* Shows `visit` the state before each instruction that was reached, in no order, and some twice. */
 typedef void ur_flow_visitor(void *context, struct ur_point point, const struct ur_insn *insn,

@@ -88,7 +88,7 @@ static enum ur_job_method look_up(Dwfl_Module *module, uint64_t address)
 static enum ur_job_method prepare_step(uint64_t address)
 {
     static struct label labels[LABELS];
-    const struct ur_code *code = ur_job_find_code(walk.job, address);
+    const struct ur_code_mapping *code = ur_job_find_code(walk.job, address);
     Dwfl_Module *module = ur_libdw_session_prepare(walk.session, address, code);
     if (!module)
         return fallback_method();

@@ -113,7 +113,7 @@ static void report(struct ur_libdw_session *session, uint64_t start, uint64_t en
 }
 
 static bool stands_for(struct ur_libdw_session *session, const Dwfl_Module *handle,
-                       const struct ur_code *code)
+                       const struct ur_code_mapping *code)
 {
     const struct module *module = session->last_found;
     if (!module || module->handle != handle) {
@@ -133,7 +133,7 @@ static void clear(struct ur_libdw_session *session)
 }
 
 static Dwfl_Module *add_module(struct ur_libdw_session *session, uint64_t address,
-                               const struct ur_code *code)
+                               const struct ur_code_mapping *code)
 {
     struct module module = {.image = code->image,
                             .bias = code->bias,
@@ -153,7 +153,7 @@ static Dwfl_Module *add_module(struct ur_libdw_session *session, uint64_t addres
 }
 
 Dwfl_Module *ur_libdw_session_prepare(struct ur_libdw_session *session, uint64_t address,
-                                      const struct ur_code *code)
+                                      const struct ur_code_mapping *code)
 {
     current_address = address;
     Dwfl_Module *found = dwfl_addrmodule(session->dwfl, address);

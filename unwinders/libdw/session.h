@@ -16,4 +16,4 @@ struct ur_libdw_session *ur_libdw_session_for(struct ur_job *job, uint16_t elf_m
 Dwfl *ur_libdw_session_dwfl(const struct ur_libdw_session *session);
 /* Returns the module that libdw will find at `address`, whose mapping is `code`; or NULL. */
 Dwfl_Module *ur_libdw_session_prepare(struct ur_libdw_session *session, uint64_t address,
-                                      const struct ur_code *code);
+                                      const struct ur_code_mapping *code);

@@ -33,7 +33,7 @@ static int search_tables(struct ur_unw_access *access, const struct ur_unw_searc
 
 static int search_at_address(struct ur_unw_access *access, const struct ur_unw_search *search)
 {
-    const struct ur_code *code = ur_job_find_code(access->job, search->ip);
+    const struct ur_code_mapping *code = ur_job_find_code(access->job, search->ip);
     if (!code || !code->image)
         return -UNW_ENOINFO;
     access->tables = (struct ur_unw_tables){code->image, (unw_word_t)code->bias};
@@ -72,7 +72,7 @@ static bool is_at_pc(const struct ur_unw_access *access, unw_word_t address)
  * Code that was mapped, but whose bytes we lack, must not look like that. */
 static bool is_unknown_code(struct ur_unw_access *access, unw_word_t address)
 {
-    const struct ur_code *code =
+    const struct ur_code_mapping *code =
         is_at_pc(access, address) ? ur_job_find_code(access->job, address) : NULL;
     return code && !code->image;
 }

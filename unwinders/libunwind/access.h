@@ -18,7 +18,7 @@ struct ur_unw_access {
     enum ur_unw_mode mode;
     unw_word_t pc; /* the real one of the frame that is being left */
     struct ur_unw_tables tables;
-    struct ur_step step;
+    struct ur_unw_step step;
     bool searching;
     bool refused;
     unw_word_t looked_up_at;

@@ -44,10 +44,10 @@ static int step_in_mode(struct ur_unw_walk *walk, enum ur_unw_mode mode)
     access->stray_address = 0;
     access->calls = 0;
     /* A step from the cache makes no lookup. */
-    access->step = (struct ur_step){.sp = walk->sp,
-                                    .mark = ur_target_mark(&walk->cursor),
-                                    .looked_up = mode == UR_UNW_ALIAS,
-                                    .table = mode == UR_UNW_ALIAS ? UR_BY_CFI : UR_BY_GUESS};
+    access->step = (struct ur_unw_step){.sp = walk->sp,
+                                        .mark = ur_target_mark(&walk->cursor),
+                                        .looked_up = mode == UR_UNW_ALIAS,
+                                        .table = mode == UR_UNW_ALIAS ? UR_BY_CFI : UR_BY_GUESS};
     if (mode != UR_UNW_ALIAS)
         clear_stack();
     int status = unw_step(&walk->cursor);
@@ -61,7 +61,7 @@ static bool step_at_alias(struct ur_unw_walk *walk, bool is_return, int *status)
 {
     struct ur_unw_access *access = &walk->access;
     access->looked_up_at = walk->pc - is_return;
-    const struct ur_code *code = ur_job_find_code(access->job, access->looked_up_at);
+    const struct ur_code_mapping *code = ur_job_find_code(access->job, access->looked_up_at);
     if (!code || !code->image)
         return false;
     const struct ur_image *image = code->image;

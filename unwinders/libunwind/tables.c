@@ -35,7 +35,7 @@ static unw_word_t index_address(const struct ur_unw_tables *tables)
 
 bool ur_unw_read_index(const struct ur_unw_tables *tables, unw_word_t address, unw_word_t *value)
 {
-    const struct ur_fde_index *index = tables->image->eh_frame_index;
+    const struct ur_search_table *index = tables->image->eh_frame_index;
     unw_word_t offset = address - index_address(tables);
     if (!index || offset > index->count * ENTRY_SIZE - sizeof *value)
         return false;
@@ -62,7 +62,7 @@ static int run(search_function *function, unw_dyn_info_t *table, const struct ur
 
 int ur_unw_search_eh_frame(const struct ur_unw_tables *tables, const struct ur_unw_search *search)
 {
-    const struct ur_fde_index *index = tables->image->eh_frame_index;
+    const struct ur_search_table *index = tables->image->eh_frame_index;
     if (!index)
         return -UNW_ENOINFO;
     unw_dyn_info_t table = {

@@ -24,7 +24,7 @@ unw_word_t ur_target_mark(unw_cursor_t *cursor)
     return in_memory ? saved.u.addr : 0;
 }
 
-enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_step *step)
+enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_unw_step *step)
 {
     unw_word_t mark = ur_target_mark(cursor);
     if (mark && mark != step->mark)
@@ -51,7 +51,7 @@ unw_word_t ur_target_mark(unw_cursor_t *cursor)
 
 const uint16_t ur_target_machine = EM_X86_64;
 
-enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_step *step)
+enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_unw_step *step)
 {
     /* On this target the answer is about the frame that was left. */
     if (unw_is_signal_frame(cursor) > 0)
@@ -66,7 +66,7 @@ enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_step *
 
 const uint16_t ur_target_machine = EM_AARCH64;
 
-enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_step *step)
+enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_unw_step *step)
 {
     if (!step->looked_up)
         return UR_BY_SIGNAL;
@@ -81,7 +81,7 @@ enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_step *
 
 const uint16_t ur_target_machine = EM_ARM;
 
-enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_step *step)
+enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_unw_step *step)
 {
     (void)cursor;
     return step->looked_up ? step->table : UR_BY_SIGNAL;

@@ -11,7 +11,7 @@ extern const uint16_t ur_target_machine;
 unsigned ur_target_dwarf_number(unw_regnum_t number);
 
 /* What can be seen of a step from outside. */
-struct ur_step {
+struct ur_unw_step {
     unw_word_t sp, new_sp;
     unw_word_t mark;          /* what ur_target_mark() said before it */
     bool looked_up;           /* it asked for a table entry, or had one in its cache */
@@ -20,4 +20,4 @@ struct ur_step {
 
 unw_word_t ur_target_mark(unw_cursor_t *cursor);
 /* How the step that led to `cursor` was made. libunwind does not say. */
-enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_step *step);
+enum ur_job_method ur_target_method(unw_cursor_t *cursor, const struct ur_unw_step *step);

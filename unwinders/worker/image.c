@@ -17,7 +17,7 @@ struct image {
     const struct ur_wire_segment *segments;
     const struct ur_wire_segment *last_read;
     const struct ur_wire_range *kept;
-    struct ur_fde_index eh_frame_index, debug_frame_index;
+    struct ur_search_table eh_frame_index, debug_frame_index;
     struct ur_debug_frame debug_frame;
     bool asked_for_debug_frame;
 };
@@ -58,8 +58,8 @@ static void describe(struct image *image, const struct ur_wire_image *descriptio
     image->description = description;
     image->segments = (const void *)(description + 1);
     image->kept = (const void *)(image->segments + description->segment_count);
-    image->eh_frame_index = (struct ur_fde_index){
-        .size = sizeof(struct ur_fde_index),
+    image->eh_frame_index = (struct ur_search_table){
+        .size = sizeof(struct ur_search_table),
         .entries = description->index_offset
                        ? (const void *)((char *)bytes + description->index_offset)
                        : (const void *)(image->kept + description->kept_count),
@@ -118,9 +118,9 @@ const struct ur_debug_frame *ur_image_debug_frame(struct ur_image *image, uint32
     if (fds[0] >= 0) {
         const struct ur_wire_debug_frame *header = map_description(fds[0]);
         const struct ur_wire_index_entry *entries = (const void *)(header + 1);
-        own->debug_frame_index = (struct ur_fde_index){.size = sizeof(struct ur_fde_index),
-                                                       .entries = entries,
-                                                       .count = (size_t)header->index_count};
+        own->debug_frame_index = (struct ur_search_table){.size = sizeof(struct ur_search_table),
+                                                          .entries = entries,
+                                                          .count = (size_t)header->index_count};
         own->debug_frame = (struct ur_debug_frame){.size = sizeof(struct ur_debug_frame),
                                                    .bytes = entries + header->index_count,
                                                    .byte_count = (size_t)header->size,

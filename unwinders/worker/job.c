@@ -27,7 +27,7 @@ struct job {
     const uint8_t *bytes; /* the batch's */
     const uint8_t *stack, *kept;
     struct ur_job_room room;
-    struct ur_code code; /* the last that was found */
+    struct ur_code_mapping code; /* the last that was found */
     struct ur_wire_place answers[ANSWERS];
     uint32_t answer_count;
     uint32_t steps_without_read, repeats;
@@ -88,7 +88,7 @@ static const struct ur_wire_place *find_place(struct job *job, uint64_t address)
     return answer;
 }
 
-const struct ur_code *ur_job_find_code(struct ur_job *job, uint64_t address)
+const struct ur_code_mapping *ur_job_find_code(struct ur_job *job, uint64_t address)
 {
     struct job *own = (struct job *)job;
     if (address >= own->code.start && address < own->code.end)
@@ -96,7 +96,7 @@ const struct ur_code *ur_job_find_code(struct ur_job *job, uint64_t address)
     const struct ur_wire_place *place = find_place(own, address);
     if (!place || place->kind == UR_WIRE_NO_CODE)
         return NULL;
-    own->code = (struct ur_code){
+    own->code = (struct ur_code_mapping){
         .size = sizeof own->code, .start = place->start, .end = place->end, .bias = place->bias};
     if (place->kind == UR_WIRE_MODULE_CODE)
         own->code.image = ur_image_get(place->module, own->index, address);
@@ -105,7 +105,7 @@ const struct ur_code *ur_job_find_code(struct ur_job *job, uint64_t address)
 
 const struct ur_debug_frame *ur_job_find_debug_frame(struct ur_job *job, uint64_t address)
 {
-    const struct ur_code *code = ur_job_find_code(job, address);
+    const struct ur_code_mapping *code = ur_job_find_code(job, address);
     if (!code || !code->image)
         return NULL;
     return ur_image_debug_frame(code->image, ((struct job *)job)->index, address);
@@ -137,7 +137,7 @@ bool ur_job_peek(const struct ur_job *job, uint64_t address, size_t size, uint64
 static bool read_with_care(struct job *job, uint64_t address, size_t size, uint64_t *value)
 {
     struct ur_wire_result *result = job->room.result;
-    const struct ur_code *code = NULL;
+    const struct ur_code_mapping *code = NULL;
     enum ur_code_read status = UR_CODE_ABSENT;
     if (is_in_dump(&job->shown, address, size)) {
         status = ur_job_peek(&job->shown, address, size, value) ? UR_CODE_READ : UR_CODE_LEFT_OUT;

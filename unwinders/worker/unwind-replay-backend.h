@@ -35,7 +35,7 @@ struct ur_job {
 };
 
 /* The FDEs of a section, sorted by the code that they cover, as in .eh_frame_hdr. */
-struct ur_fde_index {
+struct ur_search_table {
     size_t size;
     const void *entries; /* pairs of little-endian int32_t: the code's start, and the FDE's */
     size_t count;
@@ -49,13 +49,14 @@ struct ur_image {
     void *data;      /* the backend's own; NULL at first */
     void *bytes;     /* of the whole file; writing to them changes only this program's copy */
     size_t byte_count;
-    uint64_t start_vaddr, end_vaddr;           /* around all segments and tables */
-    uint64_t exidx_vaddr, exidx_size;          /* ARM's index, or zeros */
-    const struct ur_fde_index *eh_frame_index; /* made up if the file has none; NULL without FDEs */
+    uint64_t start_vaddr, end_vaddr;  /* around all segments and tables */
+    uint64_t exidx_vaddr, exidx_size; /* ARM's index, or zeros */
+    const struct ur_search_table
+        *eh_frame_index; /* made up if the file has none; NULL without FDEs */
 };
 
 /* An executable mapping. */
-struct ur_code {
+struct ur_code_mapping {
     size_t size;
     uint64_t start, end;
     struct ur_image *image; /* NULL for anonymous code, and where the right file was not found */
@@ -67,7 +68,8 @@ struct ur_debug_frame {
     size_t size;
     const void *bytes;
     size_t byte_count;
-    const struct ur_fde_index *index; /* its base is 0, and it gives FDEs as offsets in `bytes` */
+    const struct ur_search_table
+        *index; /* its base is 0, and it gives FDEs as offsets in `bytes` */
 };
 
 /* How a frame was found. */
@@ -94,7 +96,7 @@ bool ur_job_read(struct ur_job *job, uint64_t address, size_t size, uint64_t *va
 /* The same for the stack alone, and not counted as a read of the unwinder's. */
 bool ur_job_peek(const struct ur_job *job, uint64_t address, size_t size, uint64_t *value);
 /* The mapping that holds `address`, or NULL. It lasts until the next call with this job. */
-const struct ur_code *ur_job_find_code(struct ur_job *job, uint64_t address);
+const struct ur_code_mapping *ur_job_find_code(struct ur_job *job, uint64_t address);
 /* That of the image at `address`, or NULL. It lasts as long as the image. The first call may
  * start a search for a debug file, so ask only when .eh_frame has failed. */
 const struct ur_debug_frame *ur_job_find_debug_frame(struct ur_job *job, uint64_t address);

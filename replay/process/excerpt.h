@@ -7,8 +7,8 @@
 #include "replay/snapshot/source.h"
 
 /* Describes the snapshot's event, all but its register mask, and adds the kernel's mappings. */
-void ur_export_begin(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
-                     const struct ur_source_info *info);
+void ur_excerpt_begin(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
+                      const struct ur_source_info *info);
 /* Adds the sample, with registers in perf's order, and then the whole file to `perf_data`. */
-void ur_export_finish(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
-                      uint64_t regs_abi, struct ur_cursor regs, struct ur_text *perf_data);
+void ur_excerpt_finish(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
+                       uint64_t regs_abi, struct ur_cursor regs, struct ur_text *perf_data);

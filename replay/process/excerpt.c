@@ -1,4 +1,4 @@
-#include "replay/process/export.h"
+#include "replay/process/excerpt.h"
 
 static uint64_t sample_type_of(const struct ur_snapshot *snapshot)
 {
@@ -44,8 +44,8 @@ static bool is_needed(const struct ur_kernel_image *image, const struct ur_snaps
     return needed;
 }
 
-void ur_export_begin(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
-                     const struct ur_source_info *info)
+void ur_excerpt_begin(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
+                      const struct ur_source_info *info)
 {
     const struct ur_event *event = snapshot->event;
     bool is_lbr = event->call_graph == UR_CALL_GRAPH_LBR;
@@ -77,8 +77,8 @@ static void add_chain(struct ur_text *words, uint64_t context, const uint64_t *p
     }
 }
 
-void ur_export_finish(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
-                      uint64_t regs_abi, struct ur_cursor regs, struct ur_text *perf_data)
+void ur_excerpt_finish(struct ur_perf_writer *writer, const struct ur_snapshot *snapshot,
+                       uint64_t regs_abi, struct ur_cursor regs, struct ur_text *perf_data)
 {
     const struct ur_chain *kernel = &snapshot->kernel_chain, *user = &snapshot->user_chain;
     bool is_lbr = snapshot->event->call_graph == UR_CALL_GRAPH_LBR;

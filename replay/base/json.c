@@ -1,4 +1,4 @@
-#include "replay/report/json_writer.h"
+#include "replay/base/json.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -46,6 +46,15 @@ void ur_json_optional(struct ur_text *out, const char *key, bool known, uint64_t
     begin_value(out, key);
     if (known)
         ur_text_printf(out, "%" PRIu64, value);
+    else
+        ur_text_add(out, "null");
+}
+
+void ur_json_signed(struct ur_text *out, const char *key, bool known, int64_t value)
+{
+    begin_value(out, key);
+    if (known)
+        ur_text_printf(out, "%" PRId64, value);
     else
         ur_text_add(out, "null");
 }
