@@ -14,7 +14,8 @@ static void put_json(struct ur_text *out, const struct ur_panel *panel, size_t i
         ur_json_string(out, "arch", arch->name);
         ur_json_bool(out, "available", info->available);
         ur_json_string(out, "version", info->version);
-        ur_json_string(out, "limits", info->limits);
+        ur_json_string(out, "limits", info->available ? info->limits : NULL);
+        ur_json_string(out, "unavailable", info->available ? NULL : info->limits);
         ur_json_close(out, '}');
     }
 }

@@ -146,24 +146,29 @@ static bool is_vague(enum ur_reason reason)
 static void add_difference(struct ur_summary *summary, const struct ur_result *result)
 {
     const struct ur_ruling *wrong = NULL;
-    UR_TEXT(right);
+    const char *right[UR_MAX_BACKENDS];
+    size_t right_count = 0;
     for (size_t i = 0; i < result->ruling_count; i++) {
         const struct ur_ruling *ruling = &result->rulings[i];
         if (ruling->testimony.status != UR_BACKEND_RAN)
             continue;
         if (ur_ruling_is_right_at(result, ruling, result->first_difference))
-            ur_text_printf(&right, "%s%s", right.size ? ", " : "", ruling->backend->name);
+            right[right_count++] = ruling->backend->name;
         else if (!wrong || (is_vague(wrong->reason) && ruling->reason))
             wrong = ruling;
     }
     summary->disagreements++;
     if (!wrong)
         return;
+    UR_TEXT(key);
+    for (size_t i = 0; i < right_count; i++)
+        ur_text_printf(&key, "%s,", right[i]);
     uint8_t numbers[] = {'d', (uint8_t)wrong->reason, wrong->reason ? 0 : (uint8_t)wrong->cause};
     struct ur_difference_row *row =
-        row_for(summary, numbers, right.data, wrong->backend->name, sizeof *row);
+        row_for(summary, numbers, key.data, wrong->backend->name, sizeof *row);
     if (!row->samples++) {
-        row->right = keep(summary, right.data);
+        for (; row->right_count < right_count; row->right_count++)
+            row->right[row->right_count] = keep(summary, right[row->right_count]);
         row->wrong = keep(summary, wrong->backend->name);
         row->blame = wrong->reason ? ur_reason_name(wrong->reason) : ur_cause_name(wrong->cause);
         row->example = result->snapshot.index;

@@ -41,7 +41,8 @@ struct ur_fault_row {
 
 /* Disagreements with the same winners and the same explanation. */
 struct ur_difference_row {
-    const char *right; /* the backends that have our answer, or NULL */
+    const char *right[UR_MAX_BACKENDS]; /* the backends that have our answer */
+    size_t right_count;
     const char *wrong; /* the first that does not */
     const char *blame; /* its reason, or else its cause */
     uint64_t samples, example;

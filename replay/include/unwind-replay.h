@@ -2,10 +2,11 @@
  *
  * Build with `pkg-config --cflags --libs unwind-replay`.
  *
- * This header only ever grows. A structure begins with its size, and gets new fields at its end.
- * Zero one that you fill, then set its `size`. Causes, methods and the like are the strings of the
- * JSON output, and more may come. A string that is unknown is NULL. Names, messages and sentences
- * hold text from the recording as it is, so escape them before you show them.
+ * This header only ever grows. A structure begins with its size, and gets new fields past that
+ * size, never in its padding. Zero one that you fill, then set its `size`. Causes, methods and the
+ * like are the strings of the JSON output, and more may come. A string that is unknown is NULL.
+ * Names, messages and sentences hold text from the recording as it is, so escape them before you
+ * show them.
  *
  * A replay is for one thread at a time; different ones are independent. The library prints
  * nothing, and its only thread ends before the opening of a large file returns. It does three

@@ -42,7 +42,10 @@ static void put_differences(struct ur_text *out, const struct ur_summary *summar
     for (size_t i = 0; i < summary->difference_count; i++) {
         const struct ur_difference_row *row = summary->differences[i];
         ur_json_open(out, NULL, '{');
-        ur_json_string(out, "right", row->right);
+        ur_json_open(out, "right", '[');
+        for (size_t each = 0; each < row->right_count; each++)
+            ur_json_string(out, NULL, row->right[each]);
+        ur_json_close(out, ']');
         ur_json_string(out, "wrong", row->wrong);
         ur_json_string(out, "reason", row->blame);
         ur_json_number(out, "samples", row->samples);

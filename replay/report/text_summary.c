@@ -321,8 +321,10 @@ static void print_differences(struct ur_report *page, const struct ur_summary *s
     for (size_t i = 0; i < summary->difference_count && (i < MOST_ROWS || page->all); i++) {
         const struct ur_difference_row *row = summary->differences[i];
         ur_text_cut(&text, 0);
-        ur_text_printf(&text, "%s: %s; %s has our answer", row->wrong, row->blame,
-                       row->right ? row->right : "none");
+        ur_text_printf(&text, "%s: %s; %s", row->wrong, row->blame, row->right_count ? "" : "none");
+        for (size_t each = 0; each < row->right_count; each++)
+            ur_text_printf(&text, "%s%s", each ? ", " : "", row->right[each]);
+        ur_text_printf(&text, " %s our answer", row->right_count > 1 ? "have" : "has");
         print_entry(page, summary, 0, row->samples, text.data, row->example);
     }
     ur_page_end_line(page);

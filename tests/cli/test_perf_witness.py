@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import DEMO, PROGRAM
+from conftest import DEMO, PROGRAM, ROOT
 
 ENCODER, BASE = "/opt/demo/encoder", 0x400000
 STAND_IN = """#!{python}
@@ -181,7 +181,18 @@ def test_a_missing_perf_is_unavailable(here):
     here.env["PATH"] = str(here.folder)
     assert "no perf on the PATH" in perf_of(hear(here)[0])["unavailable"]
     listed = json.loads(here.run("backends", "--json").stdout)["backends"]
-    assert {entry["available"] for entry in listed if entry["name"] == "perf"} == {False}
+    [(available, limits, why)] = {(entry["available"], entry["limits"], entry["unavailable"])
+                                  for entry in listed if entry["name"] == "perf"}
+    assert (available, limits) == (False, None) and "no perf on the PATH" in why
+
+
+def test_perf_is_unavailable_for_a_fixture(here):
+    fixture = ROOT / "fixtures/cases/complete-thread.json"
+    [sample] = here.samples(fixture, "--backend", "libdw,perf")
+    libdw, perf = sample["backends"]
+    assert (libdw["status"], perf["status"], perf["frames"]) == ("ran", "unavailable", [])
+    assert "export --as perf-data" in perf["unavailable"]
+    assert sample["first_difference"] is None
 
 
 def test_perf_is_ended_after_the_last_sample_wanted(here, demo):

@@ -257,6 +257,24 @@ TEST(bad_input_is_an_error)
     ur_replay_close(NULL);
 }
 
+TEST(a_fixture_is_a_recording_of_one_sample)
+{
+    struct ur_replay *replay = ur_replay_open(CASES "/complete-thread.json", NULL);
+    assert_non_null(replay);
+    assert_int_equal(ur_replay_sample_count(replay), 1);
+    for (int round = 0; round < 2; round++) {
+        const struct ur_replay_sample *sample = ur_replay_seek(replay, 0);
+        assert_string_equal(sample->verdict->cause, "complete");
+        assert_int_equal(sample->frame_count, 4);
+        assert_string_equal(sample->frames[0]->function, "task_leaf");
+        assert_string_equal(sample->frames[1]->function, "thread_main");
+        assert_int_equal(sample->backends[0]->frame_count, 4);
+        assert_null(ur_replay_next(replay));
+        assert_null(ur_replay_error());
+    }
+    ur_replay_close(replay);
+}
+
 TEST(samples_come_in_order_and_by_number)
 {
     struct ur_replay *replay = ur_replay_open(RECORDING, &demo);
@@ -419,6 +437,7 @@ int main(void)
         cmocka_unit_test(a_newer_structure_is_taken_unless_it_asks_for_what_is_unknown),
         cmocka_unit_test(bad_input_is_an_error),
         cmocka_unit_test(samples_come_in_order_and_by_number),
+        cmocka_unit_test(a_fixture_is_a_recording_of_one_sample),
         cmocka_unit_test(standard_input_cannot_go_back),
         cmocka_unit_test(replays_on_different_threads_are_independent),
         cmocka_unit_test(the_host_keeps_its_children_and_descriptors),

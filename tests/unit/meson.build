@@ -93,7 +93,10 @@ test(
   executable(
     'library_test',
     'library_test.c',
-    c_args: '-DDEMO="@0@"'.format(meson.project_source_root() / 'examples/demo'),
+    c_args: [
+      '-DDEMO="@0@"'.format(meson.project_source_root() / 'examples/demo'),
+      '-DCASES="@0@"'.format(meson.project_source_root() / 'fixtures/cases'),
+    ],
     include_directories: root,
     link_with: public_library,
     dependencies: [cmocka, dependency('threads')],
