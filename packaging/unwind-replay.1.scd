@@ -315,7 +315,7 @@ Two more are only for a backend's stop, where the reference goes further:
 	If set and not empty, there is no colour on a terminal.
 
 *TMPDIR*
-	Where a large piped or packed recording is kept while it is read.
+	Where a piped or packed recording is kept while it is read.
 
 *UNWIND_REPLAY_WORKERS*
 	The folder of the programs that run the backends. By default it is

@@ -17,6 +17,7 @@ cli_tests = [
   'modules',
   'presentation',
   'promises',
+  'tree',
 ]
 
 foreach name : cli_tests
