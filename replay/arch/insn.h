@@ -60,6 +60,11 @@ struct ur_insn {
     struct ur_op ops[UR_MAX_INSN_OPS];
 };
 
+static inline bool ur_insn_is_call(const struct ur_insn *insn)
+{
+    return insn->flow == UR_FLOW_CALL || insn->flow == UR_FLOW_INDIRECT_CALL;
+}
+
 static inline void ur_insn_add_op(struct ur_insn *insn, enum ur_op_kind kind, uint8_t reg,
                                   uint8_t base, int64_t offset)
 {

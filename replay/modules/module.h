@@ -49,6 +49,11 @@ struct ur_range {
     uint64_t start, end;
 };
 
+static inline bool ur_range_holds(struct ur_range range, uint64_t address)
+{
+    return address >= range.start && address < range.end;
+}
+
 struct ur_module {
     uint32_t id; /* unique in its set; depends on timing, so it must not reach any output */
     enum ur_module_status status;

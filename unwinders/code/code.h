@@ -22,16 +22,6 @@ struct ur_function {
     bool enters_at_start;  /* callers arrive at the start of the range, unlike at a .cold part */
 };
 
-static inline bool ur_range_holds(struct ur_range range, uint64_t address)
-{
-    return address >= range.start && address < range.end;
-}
-
-static inline bool ur_insn_is_call(const struct ur_insn *insn)
-{
-    return insn->flow == UR_FLOW_CALL || insn->flow == UR_FLOW_INDIRECT_CALL;
-}
-
 static inline struct ur_point ur_point_after(struct ur_point point, const struct ur_insn *insn)
 {
     return (struct ur_point){point.file_vaddr + insn->size, insn->next_mode};
