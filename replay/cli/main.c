@@ -42,12 +42,9 @@ static enum ur_exit command_doctor(const struct ur_options *options)
 int main(int argc, char **argv)
 {
     static enum ur_exit (*const commands[UR_COMMAND_COUNT])(const struct ur_options *options) = {
-        [UR_COMMAND_REPLAY] = ur_command_replay,
-        [UR_COMMAND_EXPORT] = ur_command_export,
-        [UR_COMMAND_CHECK] = ur_command_check,
-        [UR_COMMAND_FIXTURE] = ur_command_fixture,
-        [UR_COMMAND_BACKENDS] = ur_command_backends,
-        [UR_COMMAND_DOCTOR] = command_doctor,
+        [UR_COMMAND_REPLAY] = ur_command_replay,     [UR_COMMAND_EXPORT] = ur_command_export,
+        [UR_COMMAND_CHECK] = ur_command_check,       [UR_COMMAND_FIXTURE] = ur_command_fixture,
+        [UR_COMMAND_BACKENDS] = ur_command_backends, [UR_COMMAND_DOCTOR] = command_doctor,
     };
     /* A closed pipe ends the run quietly, whatever the parent left us. A full quota is an error. */
     signal(SIGPIPE, SIG_DFL);

@@ -1,6 +1,6 @@
 /* Rows from instructions. In each listing, "@" marks the place that is asked about. */
-#include "tests/unit/table_builder.h"
 #include "tests/unit/elf_builder.h"
+#include "tests/unit/table_builder.h"
 #include "tests/unit/unit.h"
 #include "unwinders/code/calls.h"
 #include "unwinders/code/derive.h"
@@ -20,18 +20,21 @@ static void subject_deinit(struct subject *subject)
     ur_modules_destroy(subject->modules);
 }
 
-#define SUBJECT(name, arch, before, after) \
+#define SUBJECT(name, arch, before, after)                \
     UR_CLEANUP(subject_deinit) struct subject name = {0}; \
     subject_init(&name, &(arch), BYTES(before after), sizeof(before) - 1)
 
-static void subject_init(struct subject *subject, const struct ur_arch *arch, struct bytes code, size_t at)
+static void subject_init(struct subject *subject, const struct ur_arch *arch, struct bytes code,
+                         size_t at)
 {
     struct elf_builder elf = {.machine = arch->elf_machine, .word_size = arch->word_size};
     elf_add_text(&elf, START, code.data, code.size);
     UR_CLEANUP(ur_text_deinit) struct ur_text image = elf_build(&elf);
-    subject->modules = ur_modules_create(&(struct ur_lookup){.sealed = true}, &(struct ur_warner){0});
+    subject->modules =
+        ur_modules_create(&(struct ur_lookup){.sealed = true}, &(struct ur_warner){0});
     subject->file.path = "/subject";
-    struct ur_module given = {.path = "/subject", .image = (const uint8_t *)image.data, .image_size = image.size};
+    struct ur_module given = {
+        .path = "/subject", .image = (const uint8_t *)image.data, .image_size = image.size};
     subject->question = (struct ur_question){
         .code = {ur_modules_adopt(subject->modules, &subject->file, &given), arch},
         .function = {{START, START + UR_MIN(code.size, (size_t)LONGEST)}, true, true},
@@ -67,7 +70,8 @@ TEST(a_frame_is_read_both_ways)
 TEST(an_aligned_stack_is_left_by_the_saved_sp)
 {
     /* mov %rsp,%rax; and $-64,%rsp; push %rax; xor %eax,%eax; @ mov (%rsp),%rsp; ret */
-    SUBJECT(subject, ur_arch_x86_64, "\x48\x89\xe0\x48\x83\xe4\xc0\x50\x31\xc0", "\x48\x8b\x24\x24\xc3");
+    SUBJECT(subject, ur_arch_x86_64, "\x48\x89\xe0\x48\x83\xe4\xc0\x50\x31\xc0",
+            "\x48\x8b\x24\x24\xc3");
     assert_row(&subject, UR_WAY_TO_RETURN, "proven cfa=*rsp+8 rip=at cfa-8");
     assert_row(&subject, UR_WAY_FROM_START, "proven cfa=*rsp+8 rip=at cfa-8");
 }
@@ -92,7 +96,9 @@ TEST(a_function_that_never_returns_is_read_from_its_start)
 TEST(the_return_of_the_next_function_is_not_taken)
 {
     /* push %rax; @ jmp 1f; .org 0x20,0xcc; 1: call *%rax; ret */
-    SUBJECT(subject, ur_arch_x86_64, "\x50", "\xeb\x1d\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xff\xd0\xc3");
+    SUBJECT(subject, ur_arch_x86_64, "\x50",
+            "\xeb\x1d\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc"
+            "\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xcc\xff\xd0\xc3");
     assert_row(&subject, UR_WAY_TO_RETURN, "none");
     assert_row(&subject, UR_WAY_FROM_START, "proven cfa=rsp+16 rip=at cfa-8");
 }
@@ -126,7 +132,8 @@ TEST(aarch64_returns_through_the_link_register)
     assert_row(&subject, UR_WAY_FROM_START, "proven cfa=sp");
 
     /* sub sp,sp,#48; str x30,[sp,#24]; blr x0; @ ldr x30,[sp,#24]; add sp,sp,#48; ret */
-    SUBJECT(other, ur_arch_aarch64, "\xff\xc3\x00\xd1\xfe\x0f\x00\xf9\x00\x00\x3f\xd6", "\xfe\x0f\x40\xf9\xff\xc3\x00\x91\xc0\x03\x5f\xd6");
+    SUBJECT(other, ur_arch_aarch64, "\xff\xc3\x00\xd1\xfe\x0f\x00\xf9\x00\x00\x3f\xd6",
+            "\xfe\x0f\x40\xf9\xff\xc3\x00\x91\xc0\x03\x5f\xd6");
     other.question.after_call = true;
     assert_row(&other, UR_WAY_TO_RETURN, "likely cfa=sp+48 x30=at cfa-24");
     assert_row(&other, UR_WAY_FROM_START, "proven cfa=sp+48 x30=at cfa-24");
@@ -134,8 +141,10 @@ TEST(aarch64_returns_through_the_link_register)
 
 TEST(a_conditional_epilogue_is_kept_apart)
 {
-    /* push {r4,lr}; sub sp,#8; movs r4,#0; blx r1; cmp r0,#0; itt eq; addeq sp,#8; popeq {r4,pc}; @ add sp,#8; pop {r4,pc} */
-    SUBJECT(subject, ur_arch_arm, "\x10\xb5\x82\xb0\x00\x24\x88\x47\x00\x28\x04\xbf\x02\xb0\x10\xbd", "\x02\xb0\x10\xbd");
+    /* push {r4,lr}; sub sp,#8; movs r4,#0; blx r1; cmp r0,#0; itt eq; addeq sp,#8; popeq {r4,pc}; @
+     * add sp,#8; pop {r4,pc} */
+    SUBJECT(subject, ur_arch_arm,
+            "\x10\xb5\x82\xb0\x00\x24\x88\x47\x00\x28\x04\xbf\x02\xb0\x10\xbd", "\x02\xb0\x10\xbd");
     assert_row(&subject, UR_WAY_TO_RETURN, "proven cfa=sp+16 r4=at cfa-8 lr=at cfa-4");
     assert_row(&subject, UR_WAY_FROM_START, "proven cfa=sp+16 r4=at cfa-8 lr=at cfa-4");
 }
@@ -157,7 +166,9 @@ TEST(a_call_leads_where_its_target_can_jump)
     SUBJECT(pointer, ur_arch_x86_64, "\xc3\xff\xe0\xe8\xf9\xff\xff\xff", "\x90");
     assert_int_equal(link_of(&pointer), UR_LINK_POSSIBLE);
     /* 0: ret; 1: call 2f; 3: pause; jmp 3b; 2: mov %rax,(%rsp); ret; call 1b; @ nop */
-    SUBJECT(retpoline, ur_arch_x86_64, "\xc3\xe8\x04\x00\x00\x00\xf3\x90\xeb\xfc\x48\x89\x04\x24\xc3\xe8\xed\xff\xff\xff", "\x90");
+    SUBJECT(retpoline, ur_arch_x86_64,
+            "\xc3\xe8\x04\x00\x00\x00\xf3\x90\xeb\xfc\x48\x89\x04\x24\xc3\xe8\xed\xff\xff\xff",
+            "\x90");
     assert_int_equal(link_of(&retpoline), UR_LINK_POSSIBLE);
     /* 0: ret; 1: call 0b; ret; call 1b; @ nop */
     SUBJECT(nested, ur_arch_x86_64, "\xc3\xe8\xfa\xff\xff\xff\xc3\xe8\xf5\xff\xff\xff", "\x90");

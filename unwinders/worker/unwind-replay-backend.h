@@ -8,7 +8,8 @@
  * A result must depend on its job alone. Registers go by their DWARF numbers. An `address` is a
  * run-time one; a `file_vaddr` is in an ELF file's own terms.
  *
- * This header only ever grows. A structure begins with its size, and gets new fields at its end. */
+ * This header only ever grows. A structure begins with its size, and gets new fields past that
+ * size, never in its padding. */
 #ifndef UNWIND_REPLAY_BACKEND_H
 #define UNWIND_REPLAY_BACKEND_H
 
@@ -51,8 +52,8 @@ struct ur_image {
     size_t byte_count;
     uint64_t start_vaddr, end_vaddr;  /* around all segments and tables */
     uint64_t exidx_vaddr, exidx_size; /* ARM's index, or zeros */
-    const struct ur_search_table
-        *eh_frame_index; /* made up if the file has none; NULL without FDEs */
+    /* Made up if the file has none; NULL without FDEs. */
+    const struct ur_search_table *eh_frame_index;
 };
 
 /* An executable mapping. */
@@ -68,8 +69,8 @@ struct ur_debug_frame {
     size_t size;
     const void *bytes;
     size_t byte_count;
-    const struct ur_search_table
-        *index; /* its base is 0, and it gives FDEs as offsets in `bytes` */
+    /* Its base is 0, and it gives FDEs as offsets in `bytes`. */
+    const struct ur_search_table *index;
 };
 
 /* How a frame was found. */
