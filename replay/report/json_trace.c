@@ -34,7 +34,7 @@ static void put_step(struct ur_text *out, const struct ur_arch *arch,
     ur_json_open(out, "rules", '[');
     if (step->has_row)
         put_rule(out, arch, "cfa", &row->cfa, step->has_move ? &move->cfa : NULL);
-    for (uint8_t i = 0; i < UR_MAX(row->rule_count, move->change_count); i++) {
+    for (int i = 0; i < UR_MAX(row->rule_count, move->change_count); i++) {
         const struct ur_rule *rule = i < row->rule_count ? &row->rules[i] : NULL;
         put_rule(out, arch, arch->reg_names[rule ? rule->reg : move->changes[i].reg], rule,
                  i < move->change_count ? &move->changes[i] : NULL);

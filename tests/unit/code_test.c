@@ -22,7 +22,7 @@ static void subject_deinit(struct subject *subject)
 
 #define SUBJECT(name, arch, before, after)                \
     UR_CLEANUP(subject_deinit) struct subject name = {0}; \
-    subject_init(&name, &(arch), BYTES(before after), sizeof(before) - 1)
+    subject_init(&(name), &(arch), BYTES(before after), sizeof(before) - 1)
 
 static void subject_init(struct subject *subject, const struct ur_arch *arch, struct bytes code,
                          size_t at)

@@ -232,7 +232,7 @@ struct ur_text elf_build(const struct elf_builder *given)
         add_build_id(&elf, &parts[4]);
 
     UR_TEXT(names);
-    size_t name_offsets[UR_COUNT(elf.sections)];
+    size_t name_offsets[UR_COUNT(elf.sections)] = {0};
     elf_add_section(&elf, (struct elf_section){.name = ".shstrtab", .type = SHT_STRTAB});
     for (size_t i = 0; i < elf.section_count; i++)
         name_offsets[i] = add_string(&names, elf.sections[i].name);

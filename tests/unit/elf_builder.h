@@ -66,4 +66,4 @@ void elf_add_text(struct elf_builder *elf, uint64_t address, const void *bytes, 
 void elf_add_function(struct elf_builder *elf, const char *name, uint64_t value, uint64_t size);
 
 /* The caller frees the image with ur_text_deinit. */
-struct ur_text elf_build(const struct elf_builder *elf);
+struct ur_text elf_build(const struct elf_builder *given);

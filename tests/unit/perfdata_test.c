@@ -53,7 +53,8 @@ static void sample(struct ur_text *out, const struct event *event, uint64_t time
         WORDS(&body, 4, -128, 0xc0de, -512, ip);
     for (int i = 0; event->type & 0x400 && i < 4; i++)
         put(&body, event, 12, 4);
-    for (int i = 4 + (branch >> 17 & 1) + (branch >> 19 & 1); event->type & 0x800 && i; i--)
+    for (int i = 4 + (int)(branch >> 17 & 1) + (int)(branch >> 19 & 1); event->type & 0x800 && i;
+         i--)
         WORDS(&body, 1);
     if (event->type & 0x1000)
         WORDS(&body, 2, 0x7000, ip);

@@ -18,8 +18,9 @@ static void begin(const char *arch, bool big_endian)
     ur_perf_write_change(&writer,                  \
                          &(struct ur_perf_change){ \
                              .type = kind, .time = ++now, .pid = task, .tid = task, __VA_ARGS__})
-#define EXEC(task, comm) CHANGE(UR_PERF_COMM, task, .misc = UR_PERF_MISC_COMM_EXEC, .name = comm)
-#define FORK(task, parent) CHANGE(UR_PERF_FORK, task, .parent_pid = parent, .parent_tid = parent)
+#define EXEC(task, comm) CHANGE(UR_PERF_COMM, task, .misc = UR_PERF_MISC_COMM_EXEC, .name = (comm))
+#define FORK(task, parent) \
+    CHANGE(UR_PERF_FORK, task, .parent_pid = (parent), .parent_tid = (parent))
 
 static void map(int32_t pid, uint64_t start, uint64_t end, uint32_t prot, const char *name)
 {

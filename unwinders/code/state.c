@@ -33,7 +33,7 @@ static struct ur_value with_step(struct ur_value value, uint8_t step)
 void ur_state_init(struct ur_state *state)
 {
     state->slot_count = 0;
-    for (uint8_t reg = 0; reg < UR_MAX_REGS; reg++)
+    for (uint8_t reg = 0; reg < (uint8_t)UR_MAX_REGS; reg++)
         state->regs[reg] = ur_value_of(reg);
 }
 
@@ -156,6 +156,7 @@ void ur_state_run(struct ur_state *state, const struct ur_code *code, const stru
     const struct ur_arch *arch = code->arch;
     struct ur_value *sp = &state->regs[arch->sp];
     bool knew_sp = ur_value_is_known(*sp);
+    uint64_t kept_by_call = arch->callee_saved | UR_BIT(arch->sp);
     state->regs[arch->pc] = unknown;
     for (const struct ur_op *op = insn->ops; op < insn->ops + insn->op_count; op++) {
         if (op->kind == UR_OP_STORE)
@@ -165,7 +166,7 @@ void ur_state_run(struct ur_state *state, const struct ur_code *code, const stru
     }
     uint64_t clobbers = insn->clobbers;
     if (ur_insn_is_call(insn)) {
-        clobbers |= (UR_BIT(arch->reg_count) - 1) & ~(arch->callee_saved | UR_BIT(arch->sp));
+        clobbers |= (UR_BIT(arch->reg_count) - 1) & ~kept_by_call;
         forget_slots(state, *sp, INT64_MIN, 0);
     }
     for (; clobbers; clobbers &= clobbers - 1)

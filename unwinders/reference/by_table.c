@@ -131,9 +131,10 @@ bool ur_step_by_table(struct ur_walker *walker, const struct ur_position *positi
     if (site->signal_frame)
         return step_over_signal(walker, position, site->signal_frame, step, halt);
 
-    halt->table = site->row ? site->row->table : UR_TABLE_NONE;
     if (site->status == UR_ROW_FOUND)
         step->row = site->row;
+    if (site->status == UR_ROW_FOUND || site->row) /* a malformed entry has one too */
+        halt->table = site->row->table;
     if (site->root)
         return stop(halt,
                     site->root == UR_ROOT_PROCESS ? UR_HALT_PROCESS_ENTRY : UR_HALT_THREAD_ENTRY);
