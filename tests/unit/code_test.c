@@ -4,6 +4,7 @@
 #include "tests/unit/unit.h"
 #include "unwinders/code/calls.h"
 #include "unwinders/code/derive.h"
+#include "unwinders/code/landmarks.h"
 #include "unwinders/tables/tables.h"
 
 /* The function is taken to end after this many bytes at the most. */
@@ -74,6 +75,16 @@ TEST(an_aligned_stack_is_left_by_the_saved_sp)
             "\x48\x8b\x24\x24\xc3");
     assert_row(&subject, UR_WAY_TO_RETURN, "proven cfa=*rsp+8 rip=at cfa-8");
     assert_row(&subject, UR_WAY_FROM_START, "proven cfa=*rsp+8 rip=at cfa-8");
+}
+
+TEST(an_i386_thread_ends_by_a_call_of_the_vdso)
+{
+    /* int $0x80; call *%edx; @ mov %eax,%ebx; mov $1,%eax; call *%gs:0x10 */
+    SUBJECT(child, ur_arch_i386, "\xcd\x80\xff\xd2", "\x89\xc3\xb8\x01\0\0\0\x65\xff\x15\x10\0\0\0");
+    assert_true(ur_code_is_thread_entry(&child.question.code, child.question.point));
+    /* The same with getpid in place of exit. */
+    SUBJECT(other, ur_arch_i386, "\xcd\x80\xff\xd2", "\x89\xc3\xb8\x14\0\0\0\x65\xff\x15\x10\0\0\0");
+    assert_false(ur_code_is_thread_entry(&other.question.code, other.question.point));
 }
 
 TEST(a_loop_that_moves_sp_gives_no_row)
@@ -180,6 +191,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_is_read_both_ways),
         cmocka_unit_test(an_aligned_stack_is_left_by_the_saved_sp),
+        cmocka_unit_test(an_i386_thread_ends_by_a_call_of_the_vdso),
         cmocka_unit_test(a_loop_that_moves_sp_gives_no_row),
         cmocka_unit_test(a_function_that_never_returns_is_read_from_its_start),
         cmocka_unit_test(the_return_of_the_next_function_is_not_taken),

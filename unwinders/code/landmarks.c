@@ -61,8 +61,10 @@ static int64_t next_system_call(const struct ur_code *code, struct ur_point *at)
         struct ur_value number = state.regs[code->arch->syscall_reg];
         ur_state_run(&state, code, &insn, at->file_vaddr);
         *at = ur_point_after(*at, &insn);
-        if (insn.flow == UR_FLOW_SYSTEM_CALL)
-            return number.base == UR_BASE_ZERO ? number.offset : -1;
+        /* i386's libc makes system calls by calling the vDSO through a pointer. */
+        bool by_vdso = code->arch == &ur_arch_i386 && insn.flow == UR_FLOW_INDIRECT_CALL;
+        if (number.base == UR_BASE_ZERO && (insn.flow == UR_FLOW_SYSTEM_CALL || by_vdso))
+            return number.offset;
         if (insn.flow != UR_FLOW_NEXT && !ur_insn_is_call(&insn))
             break;
     }
