@@ -4,8 +4,8 @@ import json
 import pytest
 
 from test_modules import make_symfs
-from truth import (Stepped, assert_whole, build_library, cause, layers, need_x86_64, scene,
-                   taken_in)
+from truth import (Stepped, assert_stops, assert_whole, build_library, cause, layers, need_x86_64,
+                   scene, taken_in)
 
 
 @pytest.mark.parametrize("function", ["overstated", "recursive"])
@@ -13,6 +13,19 @@ def test_a_wrong_row_that_hits_an_outer_return_address(here, function):
     need_x86_64()
     samples = taken_in(Stepped(here, here.compile("doubts", "doubts.S")).replay(), function)
     assert_whole([sample for sample in samples if cause(sample) != "complete"], "bad-cfi", function)
+
+
+def test_a_wrong_row_that_saves_rax_is_no_exception(here):
+    need_x86_64()
+    samples = Stepped(here, here.compile("doubts", "doubts.S")).replay()
+    assert_whole(taken_in(samples, "saves_rax")[1:2], "bad-cfi", "saves_rax")
+
+
+def test_an_overwritten_return_address_in_a_recursion_is_no_other_build(here):
+    need_x86_64()
+    program = here.compile("doubts", "doubts.S", "-Wl,--build-id=none")
+    samples = taken_in(Stepped(here, program).replay(), "bystander")
+    assert_stops(samples, "stack-corrupt", frames=2)
 
 
 @pytest.mark.parametrize("flag", ["-DLOCALS=56", "-DLOCALS=8", "-DLOCALS=400", "-O0", "-Os"])

@@ -1,4 +1,4 @@
-/* Wrong rows that lead to a real return address, one frame too far out. */
+/* Faults that look like something else, such as rows that lead one frame too far out. */
 	.text
 	.globl	main
 	.type	main, @function
@@ -8,6 +8,9 @@ main:	.cfi_startproc
 	call	calls_then_jumps
 	mov	$2, %edi
 	call	recursive
+	call	saves_rax
+	mov	$2, %edi
+	call	smashes_in_recursion
 	xor	%eax, %eax
 	pop	%rcx
 	.cfi_adjust_cfa_offset -8
@@ -52,5 +55,39 @@ recursive:
 	ret
 	.cfi_endproc
 	.size	recursive, . - recursive
+
+/* It saves rax as libgcc's unwinder does, but forgets that the push moves sp. */
+	.type	saves_rax, @function
+saves_rax:
+	.cfi_startproc
+	push	%rax
+	.cfi_offset rax, -16
+	pop	%rax
+	ret
+	.cfi_endproc
+	.size	saves_rax, . - saves_rax
+
+/* Its table is right. The innermost call overwrites its return address for a while. */
+	.type	smashes_in_recursion, @function
+smashes_in_recursion:
+	.cfi_startproc
+	dec	%edi
+	js	1f
+	call	smashes_in_recursion
+	ret
+1:	mov	(%rsp), %rdx
+	movq	$0x41414141, (%rsp)
+	call	bystander
+	mov	%rdx, (%rsp)
+	ret
+	.cfi_endproc
+	.size	smashes_in_recursion, . - smashes_in_recursion
+
+	.type	bystander, @function
+bystander:
+	.cfi_startproc
+	ret
+	.cfi_endproc
+	.size	bystander, . - bystander
 
 	.section .note.GNU-stack, "", @progbits

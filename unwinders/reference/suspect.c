@@ -38,6 +38,12 @@ static bool is_planted(struct ur_walker *walker, const struct ur_spot *next)
     return on_home_made_stack(walker) || ur_code_replaces_sp(&question->code, question->point);
 }
 
+static bool is_same_function(const struct ur_spot *one, const struct ur_spot *other)
+{
+    return one->place.module == other->place.module &&
+           one->site->question.function.range.start == other->site->question.function.range.start;
+}
+
 static bool blame(struct ur_halt *halt, enum ur_halt_kind kind)
 {
     halt->kind = kind;
@@ -111,7 +117,9 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
 
     struct ur_step other;
     bool found = ur_step_by_scan(walker, position, &other);
-    bool certain = found && other.link == UR_LINK_CERTAIN;
+    /* In a recursion, each outer frame's return address would fit as well. */
+    bool certain = found && other.link == UR_LINK_CERTAIN &&
+                   !is_same_function(&position->spot, &other.next);
     halt->better_address = found ? other.move.pc.address : 0;
     if (!certain && step->flaw == UR_FLAW_UNMAPPED)
         return move_to_caller(halt, UR_HALT_UNMAPPED);

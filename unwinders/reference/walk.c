@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "replay/modules/names.h"
 #include "unwinders/reference/walker.h"
 
 struct ur_walker *ur_walker_create(struct ur_modules *modules)
@@ -112,11 +113,16 @@ static void distrust_module(struct ur_walker *walker, uint32_t last)
     }
 }
 
-/* Only a function that uses __builtin_eh_return has a reason to. ARM32 lands exceptions in another
- * way, and pushes r0 to keep sp aligned. */
-static bool saves_result_register(const struct ur_arch *arch, const struct ur_row *row)
+/* Of compiled functions, only those that use __builtin_eh_return save the result register. Assembly
+ * may too, so a name must fit. ARM32 lands exceptions in another way, and pushes r0 to align sp. */
+static bool is_exception_thrower(const struct ur_site *site)
 {
-    return arch != &ur_arch_arm && ur_row_rule(row, 0);
+    const struct ur_question *question = &site->question;
+    if (question->code.arch == &ur_arch_arm || !ur_row_rule(site->row, 0))
+        return false;
+    struct ur_symbol symbol;
+    return !ur_module_symbol_bounds(question->code.module, site->row->start, &symbol) ||
+           strstr(symbol.raw_name, "_Unwind_");
 }
 
 /* libgcc lands an exception by overwriting what its own function has saved. */
@@ -129,7 +135,7 @@ static bool is_landing_exception(struct ur_walker *walker, struct ur_position *p
         ur_spot_locate(walker, walker->frames[i].pc, walker->frames[i].exact, &spot);
         const struct ur_site *site = spot.site;
         if (!site || site->status != UR_ROW_FOUND || site->is_trampoline ||
-            !saves_result_register(walker->arch, site->row))
+            !is_exception_thrower(site))
             continue;
         *halt = (struct ur_halt){.kind = UR_HALT_NONLOCAL_JUMP, .frame = i, .culprit = i};
         position->depth = i;
