@@ -88,6 +88,9 @@ static void fix_bad_table(const struct ur_result *result, struct ur_text *text)
                        ur_base_name(ur_frame_module(frame)));
         return;
     }
+    if (result->walk.halt.kind == UR_HALT_LINK_LOST)
+        ur_text_add(text, "compile with -funwind-tables, so that a function that never returns "
+                          "saves its return address; if it is assembly, ");
     ur_text_add(text, "correct the .cfi_ directives of ");
     ur_frame_describe(result, frame, text);
 }
@@ -152,6 +155,8 @@ bool ur_result_mending(const struct ur_result *result, struct ur_arena *arena,
     enum ur_cause cause = result->verdict.cause;
     if (cause != UR_CAUSE_BAD_CFI &&
         (cause != UR_CAUSE_NO_CFI || ur_gap_of(result) != UR_GAP_FUNCTION))
+        return false;
+    if (result->walk.halt.kind == UR_HALT_LINK_LOST) /* the code does not show where it is */
         return false;
     const struct ur_frame *frame = ur_result_culprit(result);
     struct ur_code code = {frame->module, result->snapshot.arch};

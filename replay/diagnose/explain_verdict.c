@@ -175,7 +175,11 @@ static void explain_bad_table(const struct ur_result *result, struct ur_text *te
                        halt->by_code ? "its code returns" : "it is not an entry point");
         break;
     case UR_HALT_NO_PROGRESS:
-        ur_text_add(text, " gives a caller that is no higher on the stack.");
+        ur_text_add(text, " gives a caller that is itself, or no higher on the stack.");
+        break;
+    case UR_HALT_LINK_LOST:
+        ur_text_printf(text, " has the return address in %s, which a call has overwritten.",
+                       reg_name(result, result->snapshot.arch->lr));
         break;
     case UR_HALT_UNDEFINED_REG:
         ur_text_printf(text, " leaves %s undefined, which frame %u needs.",

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from test_modules import make_symfs
-from truth import (Stepped, assert_stops, assert_whole, build_library, cause, layers, need_x86_64,
+from truth import (Stepped, assert_whole, build_library, cause, functions, layers, need_x86_64,
                    scene, taken_in)
 
 
@@ -24,8 +24,9 @@ def test_a_wrong_row_that_saves_rax_is_no_exception(here):
 def test_an_overwritten_return_address_in_a_recursion_is_no_other_build(here):
     need_x86_64()
     program = here.compile("doubts", "doubts.S", "-Wl,--build-id=none")
-    samples = taken_in(Stepped(here, program).replay(), "bystander")
-    assert_stops(samples, "stack-corrupt", frames=2)
+    [sample] = taken_in(Stepped(here, program).replay(), "bystander")
+    assert cause(sample) == "stack-corrupt"
+    assert functions(sample) == ["bystander", "smashes_in_recursion"]
 
 
 @pytest.mark.parametrize("flag", ["-DLOCALS=56", "-DLOCALS=8", "-DLOCALS=400", "-O0", "-Os"])

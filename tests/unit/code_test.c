@@ -87,6 +87,25 @@ TEST(an_i386_thread_ends_by_a_call_of_the_vdso)
     assert_false(ur_code_is_thread_entry(&other.question.code, other.question.point));
 }
 
+static bool loses_link(const struct subject *subject)
+{
+    UR_CLEANUP(ur_explorer_deinit) struct ur_explorer explorer = {0};
+    return ur_derive_loses_link(&explorer, &subject->question);
+}
+
+TEST(a_call_spends_a_link_register_that_is_not_saved)
+{
+    /* blx r3; nop; @ b . */
+    SUBJECT(spent, ur_arch_arm, "\x98\x47\x00\xbf", "\xfe\xe7");
+    assert_true(loses_link(&spent));
+    /* nop; @ blx r3; b . */
+    SUBJECT(before, ur_arch_arm, "\x00\xbf", "\x98\x47\xfe\xe7");
+    assert_false(loses_link(&before));
+    /* push {r4, lr}; blx r3; nop; @ b . */
+    SUBJECT(saved, ur_arch_arm, "\x10\xb5\x98\x47\x00\xbf", "\xfe\xe7");
+    assert_false(loses_link(&saved));
+}
+
 TEST(a_loop_that_moves_sp_gives_no_row)
 {
     /* 1: push %rax; @ dec %ecx; jnz 1b; pop %rax; ret */
@@ -192,6 +211,7 @@ int main(void)
         cmocka_unit_test(a_frame_is_read_both_ways),
         cmocka_unit_test(an_aligned_stack_is_left_by_the_saved_sp),
         cmocka_unit_test(an_i386_thread_ends_by_a_call_of_the_vdso),
+        cmocka_unit_test(a_call_spends_a_link_register_that_is_not_saved),
         cmocka_unit_test(a_loop_that_moves_sp_gives_no_row),
         cmocka_unit_test(a_function_that_never_returns_is_read_from_its_start),
         cmocka_unit_test(the_return_of_the_next_function_is_not_taken),

@@ -254,6 +254,28 @@ static enum ur_strength from_start(struct ur_explorer *explorer, const struct ur
     return guessed || explorer->exhausted ? UR_STRENGTH_LIKELY : UR_STRENGTH_PROVEN;
 }
 
+static bool has_saved(const struct ur_state *state, uint8_t reg)
+{
+    for (uint32_t i = 0; i < state->slot_count; i++)
+        if (ur_value_equals(state->slots[i].value, ur_value_of(reg)))
+            return true;
+    return false;
+}
+
+bool ur_derive_loses_link(struct ur_explorer *explorer, const struct ur_question *question)
+{
+    uint8_t lr = question->code.arch->lr;
+    if (lr == UR_NO_REG || !question->function.enters_at_start)
+        return false;
+    ur_derive_explore(explorer, &question->code, question->function.range,
+                      question->point.mode & UR_MODE_THUMB, question->point.file_vaddr);
+    for (size_t i = 0; i < explorer->node_count; i++)
+        if (has_saved(&explorer->nodes[i]->state, lr))
+            return false;
+    const struct ur_flow_node *node = ur_explorer_block(explorer, question->point.file_vaddr);
+    return node && !ur_value_is_known(node->state.regs[lr]);
+}
+
 enum ur_strength ur_derive_row(struct ur_explorer *explorer, const struct ur_question *question,
                                enum ur_way way, struct ur_arena *arena, struct ur_row *row)
 {

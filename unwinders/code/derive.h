@@ -30,6 +30,9 @@ struct ur_question {
 enum ur_strength ur_derive_row(struct ur_explorer *explorer, const struct ur_question *question,
                                enum ur_way way, struct ur_arena *arena, struct ur_row *row);
 
+/* Whether the link register is overwritten on the way to the point, and saved nowhere. */
+bool ur_derive_loses_link(struct ur_explorer *explorer, const struct ur_question *question);
+
 /* Explores all of a function from its entry, guessing that what nothing else reaches is the target
  * of a switch. Returns whether it had to. */
 bool ur_derive_explore(struct ur_explorer *explorer, const struct ur_code *code,

@@ -77,6 +77,19 @@ static bool needs_second_opinion(const struct ur_walker *walker, const struct ur
            ur_row_is_suspect(step->row, position->spot.exact);
 }
 
+/* Unless it is to write unwind tables, clang lets a function that never returns overwrite its link
+ * register, and the .debug_frame row still points there. */
+static bool uses_spent_link(struct ur_walker *walker, const struct ur_position *position,
+                            const struct ur_step *step)
+{
+    if (step->row->ra_column != walker->arch->lr || step->move.pc.loss ||
+        !ur_row_keeps_return_address(step->row))
+        return false;
+    return !position->spot.exact ||
+           (step->link != UR_LINK_CERTAIN &&
+            ur_site_derive(&walker->sites, position->spot.site, UR_WAY_FROM_START)->loses_link);
+}
+
 static bool step_by_row(struct ur_walker *walker, const struct ur_position *position,
                         struct ur_step *step, struct ur_halt *halt)
 {
@@ -91,7 +104,8 @@ static bool step_by_row(struct ur_walker *walker, const struct ur_position *posi
     enum ur_opinion opinion = UR_CODE_SILENT;
     if (!move->cfa.loss && needs_second_opinion(walker, position, step))
         opinion = ur_code_opinion(walker, position, step, &halt->better_address);
-    if (sound && opinion != UR_CODE_DISAGREES)
+    bool is_spent = opinion == UR_CODE_SILENT && uses_spent_link(walker, position, step);
+    if (sound && opinion != UR_CODE_DISAGREES && !is_spent)
         return true;
 
     halt->has_cfa = !move->cfa.loss;
@@ -108,6 +122,8 @@ static bool step_by_row(struct ur_walker *walker, const struct ur_position *posi
     }
     if (!applied)
         return stop_for_loss(halt, move);
+    if (is_spent)
+        return stop(halt, UR_HALT_LINK_LOST);
     return stop(halt,
                 step->flaw == UR_FLAW_NO_PROGRESS ? UR_HALT_NO_PROGRESS : UR_HALT_OVERWRITTEN);
 }

@@ -18,11 +18,8 @@ static bool makes_progress(const struct ur_walker *walker, const struct ur_posit
 {
     uint64_t sp = position->regs.value[walker->arch->sp], next_sp = step->move.sp.value;
     /* A return address that keeps its value would make a frame its own caller, for ever. */
-    if (step->next.pc == position->spot.pc && step->row) {
-        const struct ur_rule *rule = ur_row_rule(step->row, step->row->ra_column);
-        if (rule && rule->kind == UR_RULE_SAME)
-            return false;
-    }
+    if (step->next.pc == position->spot.pc && step->row && ur_row_keeps_return_address(step->row))
+        return false;
     if (next_sp == sp) /* a leaf, with its return address in a register */
         return position->spot.exact && step->next.pc != position->spot.pc;
     return next_sp > sp || next_sp < walker->snapshot->stack.sp;

@@ -104,7 +104,10 @@ static enum ur_root find_root(const struct ur_site *site)
     if (site->ends_stack && question->function.bounded &&
         ur_range_holds(question->function.range, entry))
         return UR_ROOT_PROCESS;
-    if ((site->ends_stack || !site->row) && ur_code_is_process_entry(code, question->point))
+    bool has_no_caller = site->ends_stack || !site->row ||
+                         (site->status == UR_ROW_FOUND && question->after_call &&
+                          ur_row_keeps_return_address(site->row));
+    if (has_no_caller && ur_code_is_process_entry(code, question->point))
         return UR_ROOT_PROCESS;
     /* Without a table's word for it, only the call of the thread's function will do: libc's
      * start_thread ends in much the same code. */
@@ -210,6 +213,8 @@ const struct ur_derived *ur_site_derive(struct ur_sites *sites, struct ur_site *
         derived->strength =
             (uint8_t)ur_derive_row(&sites->explorer, &site->question, way, &sites->arena, &row);
         derived->row = derived->strength ? keep_row(sites, &row) : NULL;
+        if (way == UR_WAY_FROM_START && !derived->row)
+            derived->loses_link = ur_derive_loses_link(&sites->explorer, &site->question);
         if (way == UR_WAY_GLANCE)
             note_glance(site, derived);
     }

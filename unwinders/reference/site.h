@@ -12,6 +12,7 @@ struct ur_derived {
     const struct ur_row *row; /* NULL without strength */
     uint8_t strength;         /* enum ur_strength */
     bool tried;
+    bool loses_link; /* from the start: a call overwrote the link register, which is never saved */
 };
 
 enum { UR_STRIDE_RULES = 12 };
@@ -60,6 +61,12 @@ static inline bool ur_site_is_named_by(const struct ur_site *callee, const struc
 static inline bool ur_row_is_suspect(const struct ur_row *row, bool exact)
 {
     return (row->traits & UR_ROW_EMPTY_FDE) || (row->table == UR_TABLE_EXIDX && exact);
+}
+
+static inline bool ur_row_keeps_return_address(const struct ur_row *row)
+{
+    const struct ur_rule *rule = ur_row_rule(row, row->ra_column);
+    return !rule || rule->kind == UR_RULE_SAME;
 }
 
 /* In a module's map, for a return address. */

@@ -118,8 +118,8 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     struct ur_step other;
     bool found = ur_step_by_scan(walker, position, &other);
     /* In a recursion, each outer frame's return address would fit as well. */
-    bool certain = found && other.link == UR_LINK_CERTAIN &&
-                   !is_same_function(&position->spot, &other.next);
+    bool certain =
+        found && other.link == UR_LINK_CERTAIN && !is_same_function(&position->spot, &other.next);
     halt->better_address = found ? other.move.pc.address : 0;
     if (!certain && step->flaw == UR_FLAW_UNMAPPED)
         return move_to_caller(halt, UR_HALT_UNMAPPED);

@@ -208,6 +208,10 @@ static bool repair_step(struct ur_walker *walker, const struct ur_position *posi
     case UR_HALT_UNREADABLE:
         return !halt->has_cfa && halt->address < walker->snapshot->stack.sp &&
                repair_by_code(walker, position, step, halt);
+    case UR_HALT_LINK_LOST:
+        return ur_step_by_code(walker, position, step) == UR_ATTEMPT_DONE ||
+               ur_step_by_frame_pointer(walker, position, step) ||
+               ur_step_by_scan(walker, position, step);
     case UR_HALT_NO_FILE:
         return ur_step_by_link_register(walker, position, step) ||
                ur_step_by_frame_pointer(walker, position, step) ||

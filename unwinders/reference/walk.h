@@ -46,6 +46,7 @@ enum ur_halt_kind {
     UR_HALT_CONTRADICTED, /* the table says `address`, and the code or the stack `better_address` */
     UR_HALT_FALSE_END,
     UR_HALT_NO_PROGRESS,
+    UR_HALT_LINK_LOST, /* the table has the return address in a link register that is spent */
     UR_HALT_UNDEFINED_REG,
 
     UR_HALT_UNRECORDED_REG,
