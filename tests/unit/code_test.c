@@ -87,6 +87,16 @@ TEST(an_i386_thread_ends_by_a_call_of_the_vdso)
     assert_false(ur_code_is_thread_entry(&other.question.code, other.question.point));
 }
 
+TEST(the_entry_code_ends_where_its_callee_starts)
+{
+    /* xor %ebp,%ebp; call 1f; nop; 1: @ mov (%rdi),%esi; jmp *%rax */
+    SUBJECT(subject, ur_arch_x86_64, "\x31\xed\xe8\x01\0\0\0\x90", "\x8b\x37\xff\xe0");
+    const struct ur_code *code = &subject.question.code;
+    code->module->entry = START;
+    assert_true(ur_code_is_process_entry(code, (struct ur_point){START + 7, 0}));
+    assert_false(ur_code_is_process_entry(code, subject.question.point));
+}
+
 static bool loses_link(const struct subject *subject)
 {
     UR_CLEANUP(ur_explorer_deinit) struct ur_explorer explorer = {0};
@@ -211,6 +221,7 @@ int main(void)
         cmocka_unit_test(a_frame_is_read_both_ways),
         cmocka_unit_test(an_aligned_stack_is_left_by_the_saved_sp),
         cmocka_unit_test(an_i386_thread_ends_by_a_call_of_the_vdso),
+        cmocka_unit_test(the_entry_code_ends_where_its_callee_starts),
         cmocka_unit_test(a_call_spends_a_link_register_that_is_not_saved),
         cmocka_unit_test(a_loop_that_moves_sp_gives_no_row),
         cmocka_unit_test(a_function_that_never_returns_is_read_from_its_start),

@@ -32,16 +32,20 @@ bool ur_code_is_process_entry(const struct ur_code *code, struct ur_point point)
         return false;
     /* A library's e_entry may be just its first function, which returns or makes no call. */
     bool called = false, after_call = false, reached = false;
+    uint64_t callee = 0; /* musl's lies right behind the call */
     struct ur_insn insn;
     while (at.file_vaddr < window.end) {
         reached |= after_call && at.file_vaddr == point.file_vaddr;
-        if (!ur_code_decode(code, at, &insn) || (called && starts_other_function(code, at, &insn)))
+        if (at.file_vaddr == callee || !ur_code_decode(code, at, &insn) ||
+            (called && starts_other_function(code, at, &insn)))
             break;
         reached |= at.file_vaddr == point.file_vaddr;
         if (insn.flow == UR_FLOW_RETURN)
             return false;
         bool is_call = ur_insn_is_call(&insn);
         called |= is_call;
+        if (insn.flow == UR_FLOW_CALL)
+            callee = insn.target;
         /* Two calls in a row are __libc_start_main and abort. */
         if ((is_call && after_call) || (!is_call && insn.flow != UR_FLOW_NEXT && !insn.conditional))
             break;
