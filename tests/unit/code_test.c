@@ -80,10 +80,12 @@ TEST(an_aligned_stack_is_left_by_the_saved_sp)
 TEST(an_i386_thread_ends_by_a_call_of_the_vdso)
 {
     /* int $0x80; call *%edx; @ mov %eax,%ebx; mov $1,%eax; call *%gs:0x10 */
-    SUBJECT(child, ur_arch_i386, "\xcd\x80\xff\xd2", "\x89\xc3\xb8\x01\0\0\0\x65\xff\x15\x10\0\0\0");
+    SUBJECT(child, ur_arch_i386, "\xcd\x80\xff\xd2",
+            "\x89\xc3\xb8\x01\0\0\0\x65\xff\x15\x10\0\0\0");
     assert_true(ur_code_is_thread_entry(&child.question.code, child.question.point));
     /* The same with getpid in place of exit. */
-    SUBJECT(other, ur_arch_i386, "\xcd\x80\xff\xd2", "\x89\xc3\xb8\x14\0\0\0\x65\xff\x15\x10\0\0\0");
+    SUBJECT(other, ur_arch_i386, "\xcd\x80\xff\xd2",
+            "\x89\xc3\xb8\x14\0\0\0\x65\xff\x15\x10\0\0\0");
     assert_false(ur_code_is_thread_entry(&other.question.code, other.question.point));
 }
 
