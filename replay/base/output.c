@@ -76,6 +76,9 @@ bool ur_output_init(struct ur_output *output, const char *path, bool replace, co
         output->direct = !S_ISREG(target.st_mode) && !S_ISBLK(target.st_mode);
         if (!output->direct && !replace)
             return refuse_existing(path, error);
+        /* A rename would replace a link, such as /dev/stdout, and not the file that it names. */
+        if (!output->direct && (output->resolved = realpath(path, NULL)))
+            output->path = output->resolved;
     }
     if (output->direct)
         output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
@@ -134,6 +137,7 @@ void ur_output_deinit(struct ur_output *output)
     if (output->temporary)
         unlink(output->temporary);
     free(output->temporary);
+    free(output->resolved);
     *output = (struct ur_output){.fd = -1};
 }
 

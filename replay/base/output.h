@@ -12,6 +12,7 @@ struct ur_output {
     bool replace;
     bool direct;     /* nothing is moved into place: a terminal, a pipe or a device */
     char *temporary; /* the name that it has so far, if it has one */
+    char *resolved;  /* owns `path`, for a file that is replaced */
 };
 
 /* `path` may be NULL or "-". A file that exists is refused unless `replace` is set, and always if

@@ -100,6 +100,10 @@ def test_output_replaces_a_file_only_by_force_and_the_input_never(here):
     here.run("--list", "-o", "report", "--force")
     assert report.read_text() == here.run("--list").stdout
 
+    (here.folder / "latest").symlink_to("report")
+    here.run("-o", "latest", "--force")
+    assert (here.folder / "latest").is_symlink() and report.read_text() == expected
+
     recorded = path.read_bytes()
     (here.folder / "link").symlink_to("perf.data")
     for name in ["perf.data", "link"]:
