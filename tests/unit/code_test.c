@@ -99,6 +99,14 @@ TEST(the_entry_code_ends_where_its_callee_starts)
     assert_false(ur_code_is_process_entry(code, subject.question.point));
 }
 
+TEST(an_unnamed_function_can_start_at_the_pc)
+{
+    /* bx lr; @ push {r4, lr}; blx r3; b . */
+    SUBJECT(subject, ur_arch_arm, "\x70\x47", "\x10\xb5\x98\x47\xfe\xe7");
+    subject.question.function.bounded = subject.question.function.enters_at_start = false;
+    assert_row(&subject, UR_WAY_FROM_START, "weak cfa=sp");
+}
+
 static bool loses_link(const struct subject *subject)
 {
     UR_CLEANUP(ur_explorer_deinit) struct ur_explorer explorer = {0};
@@ -224,6 +232,7 @@ int main(void)
         cmocka_unit_test(an_aligned_stack_is_left_by_the_saved_sp),
         cmocka_unit_test(an_i386_thread_ends_by_a_call_of_the_vdso),
         cmocka_unit_test(the_entry_code_ends_where_its_callee_starts),
+        cmocka_unit_test(an_unnamed_function_can_start_at_the_pc),
         cmocka_unit_test(a_call_spends_a_link_register_that_is_not_saved),
         cmocka_unit_test(a_loop_that_moves_sp_gives_no_row),
         cmocka_unit_test(a_function_that_never_returns_is_read_from_its_start),

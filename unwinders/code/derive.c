@@ -208,7 +208,9 @@ static bool from_nearest_prologue(struct ur_explorer *explorer, const struct ur_
     uint64_t goal = question->point.file_vaddr;
     struct ur_point at = {goal, question->point.mode & UR_MODE_THUMB};
     uint32_t step = ur_code_alignment(code, at.mode);
-    for (int tries = 0; tries < PROLOGUE_TRIES && goal - at.file_vaddr < PROLOGUE_SEARCH_BYTES &&
+    if (!question->after_call) /* the pc may be at that very instruction */
+        at.file_vaddr += step;
+    for (int tries = 0; tries < PROLOGUE_TRIES && goal < at.file_vaddr + PROLOGUE_SEARCH_BYTES &&
                         at.file_vaddr >= question->function.range.start + step;) {
         at.file_vaddr -= step;
         if (!saves_link_register(code, at))
