@@ -17,8 +17,11 @@ def test_a_wrong_row_that_hits_an_outer_return_address(here, function):
 
 def test_a_wrong_row_that_saves_rax_is_no_exception(here):
     need_x86_64()
-    samples = Stepped(here, here.compile("doubts", "doubts.S")).replay()
-    assert_whole(taken_in(samples, "saves_rax")[1:2], "bad-cfi", "saves_rax")
+    run = Stepped(here, here.compile("doubts", "doubts.S"))
+    wrong = taken_in(run.replay(), "saves_rax")[1]
+    assert_whole([wrong], "bad-cfi", "saves_rax")
+    here.tool("strip", run.program)
+    assert_whole(run.replay("--sample", wrong["sample"]), "bad-cfi")
 
 
 def test_an_overwritten_return_address_in_a_recursion_is_no_other_build(here):

@@ -114,15 +114,21 @@ static void distrust_module(struct ur_walker *walker, uint32_t last)
 }
 
 /* Of compiled functions, only those that use __builtin_eh_return save the result register. Assembly
- * may too, so a name must fit. ARM32 lands exceptions in another way, and pushes r0 to align sp. */
+ * may too, so a name must fit, or else callee-saved registers be saved as well. ARM32 lands
+ * exceptions in another way, and pushes r0 to align sp. */
 static bool is_exception_thrower(const struct ur_site *site)
 {
     const struct ur_question *question = &site->question;
     if (question->code.arch == &ur_arch_arm || !ur_row_rule(site->row, 0))
         return false;
     struct ur_symbol symbol;
-    return !ur_module_symbol_bounds(question->code.module, site->row->start, &symbol) ||
-           strstr(symbol.raw_name, "_Unwind_");
+    if (ur_module_symbol_bounds(question->code.module, site->row->start, &symbol))
+        return strstr(symbol.raw_name, "_Unwind_") != NULL;
+    for (uint8_t i = 0; i < site->row->rule_count; i++)
+        if (question->code.arch->callee_saved & UR_BIT(site->row->rules[i].reg) &&
+            site->row->rules[i].reg != site->row->ra_column)
+            return true;
+    return false;
 }
 
 /* libgcc lands an exception by overwriting what its own function has saved. */
