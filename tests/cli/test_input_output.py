@@ -110,7 +110,7 @@ def test_output_replaces_a_file_only_by_force_and_the_input_never(here):
         assert_refused(here.run("-o", name, "--force", status=2), "input")
     assert path.read_bytes() == recorded
     assert_refused(here.run("-o", "nowhere/report", status=3), "nowhere/report")
-    assert sorted(os.listdir(here.folder)) == ["link", "perf.data", "report"]
+    assert sorted(os.listdir(here.folder)) == ["latest", "link", "perf.data", "report"]
 
 
 def test_a_full_standard_output(here):
