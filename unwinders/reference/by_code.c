@@ -97,6 +97,7 @@ enum ur_opinion ur_code_opinion(struct ur_walker *walker, const struct ur_positi
     }
 
     enum ur_opinion opinion = UR_CODE_SILENT;
+    uint64_t other_sp = 0;
     for (int rank = 0; rank < 2; rank++) {
         const struct ur_derived *derived =
             ur_site_derive(&walker->sites, site, way_at(position, rank));
@@ -105,6 +106,10 @@ enum ur_opinion ur_code_opinion(struct ur_walker *walker, const struct ur_positi
         apply_derived(walker, position, derived->row, &step);
         bool proven = derived->strength == UR_STRENGTH_PROVEN || is_absurd;
         bool weak = derived->strength == UR_STRENGTH_WEAK && !is_absurd;
+        /* Two ways that agree outweigh EXIDX, which knows no prologue or epilogue. */
+        proven |= by_table->row->table == UR_TABLE_EXIDX && position->spot.exact && other_sp &&
+                  other_sp == step.move.sp.value;
+        other_sp = step.move.sp.loss ? 0 : step.move.sp.value;
         if (same_caller(walker, position, &by_table->move, &step.move)) {
             if (!weak || opinion == UR_CODE_SILENT)
                 return UR_CODE_AGREES;
