@@ -93,6 +93,7 @@ static void fix_bad_table(const struct ur_result *result, struct ur_text *text)
                           "saves its return address; if it is assembly, ");
     ur_text_add(text, "correct the .cfi_ directives of ");
     ur_frame_describe(result, frame, text);
+    ur_text_add(text, "; if a compiler wrote them, report it");
 }
 
 void ur_explain_fix(const struct ur_result *result, struct ur_text *text)

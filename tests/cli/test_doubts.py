@@ -40,6 +40,14 @@ def test_another_build_whose_table_leaps_over_the_caller(here, flag):
     assert any("another build" in line for line in here.summary("--symfs", "symfs")["warnings"])
 
 
+def test_a_callee_inside_the_entry_points_fde(here):
+    need_x86_64()
+    program = here.compile("entry", "entry_with_callee.S", "-nostdlib", "-static")
+    samples = Stepped(here, program).replay()
+    assert_whole([sample for sample in samples if len(sample["truth"]) == 1])
+    assert_whole([sample for sample in samples if len(sample["truth"]) == 2], "bad-cfi")
+
+
 def test_a_coroutine_inside_the_main_stack(here):
     need_x86_64()
     program = here.compile("coroutine", "inner_coroutine.c", "-Wl,-z,now")

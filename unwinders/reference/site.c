@@ -100,9 +100,12 @@ static enum ur_root find_root(const struct ur_site *site)
 {
     const struct ur_question *question = &site->question;
     const struct ur_code *code = &question->code;
-    uint64_t entry = code->module->entry & ~(uint64_t)code->arch->mode_mask;
+    uint8_t mode = (uint8_t)(code->module->entry & code->arch->mode_mask);
+    struct ur_point entry = {code->module->entry - mode, mode};
+    /* glibc keeps small callees inside the entry's FDE, so the code decides where it can. */
     if (site->ends_stack && question->function.bounded &&
-        ur_range_holds(question->function.range, entry))
+        ur_range_holds(question->function.range, entry.file_vaddr) &&
+        (question->after_call || !ur_code_is_process_entry(code, entry)))
         return UR_ROOT_PROCESS;
     bool has_no_caller = site->ends_stack || !site->row ||
                          (site->status == UR_ROW_FOUND && question->after_call &&
