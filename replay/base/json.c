@@ -14,6 +14,15 @@ static void begin_value(struct ur_text *out, const char *key)
     }
 }
 
+/* Writes null unless the value is known, and returns whether the caller is to write it. */
+static bool begin_optional(struct ur_text *out, const char *key, bool known)
+{
+    begin_value(out, key);
+    if (!known)
+        ur_text_add(out, "null");
+    return known;
+}
+
 void ur_json_open(struct ur_text *out, const char *key, char bracket)
 {
     begin_value(out, key);
@@ -43,29 +52,20 @@ void ur_json_number(struct ur_text *out, const char *key, uint64_t value)
 
 void ur_json_optional(struct ur_text *out, const char *key, bool known, uint64_t value)
 {
-    begin_value(out, key);
-    if (known)
+    if (begin_optional(out, key, known))
         ur_text_printf(out, "%" PRIu64, value);
-    else
-        ur_text_add(out, "null");
 }
 
 void ur_json_signed(struct ur_text *out, const char *key, bool known, int64_t value)
 {
-    begin_value(out, key);
-    if (known)
+    if (begin_optional(out, key, known))
         ur_text_printf(out, "%" PRId64, value);
-    else
-        ur_text_add(out, "null");
 }
 
 void ur_json_address(struct ur_text *out, const char *key, bool known, uint64_t address)
 {
-    begin_value(out, key);
-    if (known)
+    if (begin_optional(out, key, known))
         ur_text_printf(out, "\"0x%" PRIx64 "\"", address);
-    else
-        ur_text_add(out, "null");
 }
 
 void ur_json_string(struct ur_text *out, const char *key, const char *untrusted)

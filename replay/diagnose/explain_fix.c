@@ -4,7 +4,6 @@
 #include "replay/diagnose/gap.h"
 #include "replay/diagnose/naming.h"
 #include "unwinders/code/calls.h"
-#include "unwinders/tables/tables.h"
 
 enum { PAGE = 4096 };
 
@@ -161,12 +160,7 @@ bool ur_result_mending(const struct ur_result *result, struct ur_arena *arena,
         return false;
     const struct ur_frame *frame = ur_result_culprit(result);
     struct ur_code code = {frame->module, result->snapshot.arch};
-    struct ur_row row;
-    const char *problem;
-    uint64_t inside = ur_frame_inside(frame);
-    bool has_row =
-        ur_tables_find_row(code.module, code.arch, inside, &row, &problem) == UR_ROW_FOUND;
-    struct ur_function function = ur_code_function(&code, inside, has_row ? &row : NULL);
+    struct ur_function function = ur_code_find_function(&code, ur_frame_inside(frame));
     if (!function.enters_at_start && !entry_from_caller(result, &code, &function.range))
         return false;
     *mending = ur_code_mend(&code, function.range, frame->mode & UR_MODE_THUMB, arena);

@@ -3,7 +3,6 @@
 
 #include "replay/diagnose/naming.h"
 #include "replay/report/text.h"
-#include "unwinders/tables/tables.h"
 
 enum {
     DETAIL_AT = 13,
@@ -17,12 +16,7 @@ enum {
 static struct ur_point some_way_before(const struct ur_code *code, const struct ur_frame *frame)
 {
     struct ur_point pc = {frame->file_vaddr, frame->mode}, recent[INSNS_BEFORE];
-    struct ur_row row;
-    const char *problem;
-    uint64_t inside = ur_frame_inside(frame);
-    bool has_row =
-        ur_tables_find_row(code->module, code->arch, inside, &row, &problem) == UR_ROW_FOUND;
-    struct ur_point at = {ur_code_function(code, inside, has_row ? &row : NULL).range.start,
+    struct ur_point at = {ur_code_find_function(code, ur_frame_inside(frame)).range.start,
                           frame->mode};
     if (pc.file_vaddr - at.file_vaddr > LONGEST_SWEEP)
         return pc;

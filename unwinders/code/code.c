@@ -70,6 +70,15 @@ struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_va
     return function;
 }
 
+struct ur_function ur_code_find_function(const struct ur_code *code, uint64_t file_vaddr)
+{
+    struct ur_row row;
+    const char *problem;
+    bool has_row =
+        ur_tables_find_row(code->module, code->arch, file_vaddr, &row, &problem) == UR_ROW_FOUND;
+    return ur_code_function(code, file_vaddr, has_row ? &row : NULL);
+}
+
 bool ur_code_splits_instruction(const struct ur_code *code, const struct ur_function *function,
                                 struct ur_point point)
 {

@@ -40,6 +40,15 @@ uint8_t ur_code_mode_at(const struct ur_code *code, uint64_t file_vaddr);
 /* The function around an address. `row` is the table's row there, or NULL if it has none. */
 struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_vaddr,
                                     const struct ur_row *row);
+/* The same, for a caller that has not looked up the row. */
+struct ur_function ur_code_find_function(const struct ur_code *code, uint64_t file_vaddr);
+
+/* The module's ELF entry point. */
+static inline struct ur_point ur_code_entry(const struct ur_code *code)
+{
+    uint8_t mode = (uint8_t)(code->module->entry & code->arch->mode_mask);
+    return (struct ur_point){code->module->entry - mode, mode};
+}
 
 /* Whether decoding from the function's start steps over `point` instead of landing on it. */
 bool ur_code_splits_instruction(const struct ur_code *code, const struct ur_function *function,

@@ -22,8 +22,7 @@ static bool starts_other_function(const struct ur_code *code, struct ur_point po
 
 bool ur_code_is_process_entry(const struct ur_code *code, struct ur_point point)
 {
-    uint8_t mode = (uint8_t)(code->module->entry & code->arch->mode_mask);
-    struct ur_point at = {code->module->entry - mode, mode};
+    struct ur_point at = ur_code_entry(code);
     struct ur_range window = {at.file_vaddr, at.file_vaddr + ENTRY_BYTES};
     if (!at.file_vaddr || !ur_range_holds(window, point.file_vaddr))
         return false;

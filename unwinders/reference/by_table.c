@@ -59,11 +59,9 @@ static bool stop_at_false_end(struct ur_walker *walker, const struct ur_position
 {
     const struct ur_derived *onward =
         ur_site_derive(&walker->sites, position->spot.site, UR_WAY_TO_RETURN);
-    const struct ur_mapping *stack =
-        ur_space_find(walker->snapshot->space, walker->snapshot->stack.sp);
     /* On the main stack everything but the entry point has a caller, return or not. */
     halt->by_code = onward->strength >= UR_STRENGTH_LIKELY;
-    bool has_caller = halt->by_code || (stack && stack->kind == UR_MAPPING_STACK);
+    bool has_caller = halt->by_code || ur_walker_is_on_main_stack(walker);
     return stop(halt, has_caller ? UR_HALT_FALSE_END : UR_HALT_OTHER_ROOT);
 }
 

@@ -100,8 +100,7 @@ static enum ur_root find_root(const struct ur_site *site)
 {
     const struct ur_question *question = &site->question;
     const struct ur_code *code = &question->code;
-    uint8_t mode = (uint8_t)(code->module->entry & code->arch->mode_mask);
-    struct ur_point entry = {code->module->entry - mode, mode};
+    struct ur_point entry = ur_code_entry(code);
     /* glibc keeps small callees inside the entry's FDE, so the code decides where it can. */
     if (site->ends_stack && question->function.bounded &&
         ur_range_holds(question->function.range, entry.file_vaddr) &&

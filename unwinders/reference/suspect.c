@@ -8,18 +8,10 @@ static bool may_be_another_build(const struct ur_place *place)
     return place->module && (!place->module->verified || place->mapping->moved);
 }
 
-static bool on_main_stack(const struct ur_walker *walker)
-{
-    const struct ur_mapping *stack =
-        ur_space_find(walker->snapshot->space, walker->snapshot->stack.sp);
-    return stack && stack->kind == UR_MAPPING_STACK;
-}
-
 /* Neither the main stack, nor one laid out as libc does a thread's. */
 static bool on_home_made_stack(const struct ur_walker *walker)
 {
-    const struct ur_mapping *stack =
-        ur_space_find(walker->snapshot->space, walker->snapshot->stack.sp);
+    const struct ur_mapping *stack = ur_walker_stack(walker);
     return stack && stack->kind != UR_MAPPING_STACK && !stack->guarded;
 }
 
@@ -109,7 +101,8 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     const struct ur_place *place = &position->spot.place;
     const struct ur_question *question = &position->spot.site->question;
     /* A hand-written entry point may not say that it is one. */
-    if (on_main_stack(walker) && ur_code_is_process_entry(&question->code, question->point))
+    if (ur_walker_is_on_main_stack(walker) &&
+        ur_code_is_process_entry(&question->code, question->point))
         return blame(halt, UR_HALT_PROCESS_ENTRY);
     if (ur_suspect_file(position, halt))
         return false;

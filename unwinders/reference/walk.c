@@ -98,7 +98,7 @@ static bool casts_doubt_back(const struct ur_walker *walker, const struct ur_hal
     if (halt->kind != UR_HALT_UNREADABLE)
         return halt->kind == UR_HALT_OVERWRITTEN || halt->kind == UR_HALT_NO_PROGRESS ||
                (halt->kind == UR_HALT_CONTRADICTED && halt->frame);
-    const struct ur_mapping *stack = ur_space_find(snapshot->space, snapshot->stack.sp);
+    const struct ur_mapping *stack = ur_walker_stack(walker);
     uint64_t top = stack ? stack->end : snapshot->stack.sp + UR_MAX_DUMP;
     return halt->address < snapshot->stack.sp || halt->address >= top;
 }

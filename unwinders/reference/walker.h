@@ -88,6 +88,18 @@ static inline void ur_walker_add_frame(struct ur_walker *walker, const struct ur
     };
 }
 
+/* The mapping that holds the sampled sp, or NULL. */
+static inline const struct ur_mapping *ur_walker_stack(const struct ur_walker *walker)
+{
+    return ur_space_find(walker->snapshot->space, walker->snapshot->stack.sp);
+}
+
+static inline bool ur_walker_is_on_main_stack(const struct ur_walker *walker)
+{
+    const struct ur_mapping *stack = ur_walker_stack(walker);
+    return stack && stack->kind == UR_MAPPING_STACK;
+}
+
 /* position.c */
 struct ur_place ur_place_find(struct ur_modules *modules, const struct ur_snapshot *snapshot,
                               uint64_t address, bool *located);
