@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from conftest import ROOT
 from test_modules import make_symfs
 from truth import (Stepped, assert_whole, build_library, cause, functions, layers, need_x86_64,
                    scene, taken_in)
@@ -46,6 +47,26 @@ def test_a_callee_inside_the_entry_points_fde(here):
     samples = Stepped(here, program).replay()
     assert_whole([sample for sample in samples if len(sample["truth"]) == 1])
     assert_whole([sample for sample in samples if len(sample["truth"]) == 2], "bad-cfi")
+
+
+@pytest.mark.parametrize("offset", [0, 4])
+def test_the_start_of_aarch64s_lazy_binding(here, offset):
+    """Winds a sample back to where the PLT has just pushed x16 and x30, and jumped."""
+    fixture = json.loads((ROOT / "fixtures/cases/aarch64-lazy-binding-wrong-cfa.json").read_text())
+    sp, pc = "0x55028219b0", hex(0x55028326dc + offset)
+    stack = fixture["stack"]
+    _, caller, _, outer_caller = stack["words"][sp].split()
+    fixture["registers"].update(pc=pc, sp=sp, x29=hex(int(sp, 16) + 16), x30=caller)
+    fixture["sample"]["ip"] = pc
+    stack.update(sp=sp, copied=stack["copied"] - int(sp, 16) + int(stack["sp"], 16),
+                 words={at: words for at, words in stack["words"].items() if at >= sp})
+    (here.folder / "start.json").write_text(json.dumps(fixture))
+    [sample] = here.samples("start.json")
+    assert cause(sample) == "bad-cfi"
+    assert [(frame["pc"], frame["trusted"]) for frame in sample["frames"][:3]] == [
+        (pc, True), (caller, False), (outer_caller, False)]
+    # Directives worked out from the start would leave out the push too.
+    assert "MEND" not in here.run("start.json", "--sample", 0).stdout
 
 
 def test_a_coroutine_inside_the_main_stack(here):

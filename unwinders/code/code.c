@@ -53,17 +53,52 @@ uint8_t ur_code_mode_at(const struct ur_code *code, uint64_t file_vaddr)
     return code->arch->guess_mode(window.bytes, (size_t)window.size, before, file_vaddr);
 }
 
+bool ur_code_row_saves_above_cfa(const struct ur_code *code, const struct ur_row *row)
+{
+    uint8_t sp = code->arch->sp;
+    const struct ur_rule *rule = ur_row_rule(row, row->ra_column);
+    return rule && rule->kind == UR_RULE_AT_CFA && rule->offset >= 0 &&
+           row->table != UR_TABLE_EXIDX && row->cfa.kind == UR_RULE_REGISTER &&
+           row->cfa.source == sp && !ur_row_rule(row, sp);
+}
+
+/* The table has the return address on the stack before the function has stored anything. So it is
+ * with glibc's _dl_runtime_resolve on AArch64, whose first row, for a landing pad, looks sound. */
+static bool is_entered_with_push(const struct ur_code *code, uint64_t file_vaddr,
+                                 const struct ur_row *row)
+{
+    enum { LANDING_PAD = 4 };
+    if (code->arch != &ur_arch_aarch64 ||
+        (file_vaddr != row->start && !ur_code_row_saves_above_cfa(code, row)))
+        return false;
+    struct ur_row second;
+    struct ur_insn first;
+    const char *problem;
+    return row->end - row->start > LANDING_PAD &&
+           ur_tables_find_row(code->module, code->arch, row->start + LANDING_PAD, &second,
+                              &problem) == UR_ROW_FOUND &&
+           ur_code_row_saves_above_cfa(code, &second) &&
+           ur_code_decode(code, (struct ur_point){row->start, 0}, &first) &&
+           first.flow == UR_FLOW_NEXT && !first.op_count;
+}
+
 struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_vaddr,
                                     const struct ur_row *row)
 {
-    if (row && row->table != UR_TABLE_EXIDX)
+    if (row && row->table != UR_TABLE_EXIDX) {
+        bool pushed = is_entered_with_push(code, file_vaddr, row);
         return (struct ur_function){
-            {row->start, row->end}, true, !(row->traits & UR_ROW_MID_FUNCTION)};
+            .range = {row->start, row->end},
+            .bounded = true,
+            .enters_at_start = !pushed && !(row->traits & UR_ROW_MID_FUNCTION),
+            .entered_with_push = pushed};
+    }
     struct ur_symbol symbol;
     bool named = ur_module_symbol_bounds(code->module, file_vaddr, &symbol);
     if (named && symbol.sized)
-        return (struct ur_function){
-            {symbol.start, symbol.end}, true, !strstr(symbol.raw_name, ".cold")};
+        return (struct ur_function){.range = {symbol.start, symbol.end},
+                                    .bounded = true,
+                                    .enters_at_start = !strstr(symbol.raw_name, ".cold")};
     struct ur_function function = {0};
     enum ur_table table;
     ur_tables_find_range(code->module, code->arch, file_vaddr, &function.range, &table);

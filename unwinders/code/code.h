@@ -20,6 +20,8 @@ struct ur_function {
     struct ur_range range; /* it lies within this */
     bool bounded;          /* the range holds nothing else */
     bool enters_at_start;  /* callers arrive at the start of the range, unlike at a .cold part */
+    /* Something was pushed between the call and the start, and the table's CFA leaves it out. */
+    bool entered_with_push;
 };
 
 static inline struct ur_point ur_point_after(struct ur_point point, const struct ur_insn *insn)
@@ -36,6 +38,9 @@ size_t ur_code_format(const struct ur_code *code, struct ur_point point, struct 
 
 /* The mode of the instruction at a sampled pc: from symbols, else from the bytes around it. */
 uint8_t ur_code_mode_at(const struct ur_code *code, uint64_t file_vaddr);
+
+/* No function saves its return address in its caller's frame, so such a row is wrong. */
+bool ur_code_row_saves_above_cfa(const struct ur_code *code, const struct ur_row *row);
 
 /* The function around an address. `row` is the table's row there, or NULL if it has none. */
 struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_vaddr,

@@ -66,23 +66,14 @@ static bool overrules(struct ur_walker *walker, const struct ur_position *positi
     return proven || by_code->link > by_table->link;
 }
 
-/* No function saves its return address in its caller's frame. A row that says so has missed what
- * was pushed before the entry, as glibc's for _dl_runtime_resolve on AArch64 has. */
-static bool saves_above_cfa(const struct ur_row *row, const struct ur_arch *arch)
-{
-    const struct ur_rule *rule = ur_row_rule(row, row->ra_column);
-    return rule && rule->kind == UR_RULE_AT_CFA && rule->offset >= 0 &&
-           row->table != UR_TABLE_EXIDX && row->cfa.kind == UR_RULE_REGISTER &&
-           row->cfa.source == arch->sp && !ur_row_rule(row, arch->sp);
-}
-
 enum ur_opinion ur_code_opinion(struct ur_walker *walker, const struct ur_position *position,
                                 const struct ur_step *by_table, uint64_t *better)
 {
     struct ur_site *site = position->spot.site;
     struct ur_step step;
     bool was_rejected = !by_table->move.pc.loss && by_table->link == UR_LINK_IMPOSSIBLE;
-    bool is_absurd = saves_above_cfa(by_table->row, walker->arch);
+    bool is_absurd = site->question.function.entered_with_push ||
+                     ur_code_row_saves_above_cfa(&site->question.code, by_table->row);
     if (!was_rejected && !is_absurd) {
         const struct ur_derived *glance = ur_site_derive(&walker->sites, site, UR_WAY_GLANCE);
         if (glance->row) {
