@@ -109,8 +109,9 @@ void ur_explain_fix(const struct ur_result *result, struct ur_text *text)
                                  "--call-graph dwarf",
         [UR_CAUSE_UNMAPPED_PC] = "record again with a larger buffer (perf record -m 1024), and "
                                  "without --synth=no",
-        [UR_CAUSE_JIT_CODE] = "use --format folded if the code keeps frame pointers, or have the "
-                              "runtime write a jitdump for perf inject -j",
+        [UR_CAUSE_JIT_CODE] = "use --format folded if the code keeps frame pointers (Java's does "
+                              "with -XX:+PreserveFramePointer), or have the runtime write a "
+                              "jitdump for perf inject -j",
         [UR_CAUSE_STACK_CORRUPT] = "look for an overflow of a stack buffer: build with "
                                    "-fsanitize=address",
     };

@@ -43,6 +43,7 @@ def test_generated_code_is_crossed_by_its_frame_pointer_as_a_guess(here):
     for sample in samples:
         assert methods(sample)[2] == "frame-pointer"
         assert [frame["trusted"] for frame in sample["frames"][:3]] == [True, True, False]
+    assert "-XX:+PreserveFramePointer" in samples[0]["verdict"]["fix"]
     assert_stops(taken_in(run.replay("--no-repair"), "leaf"), "jit-code", frames=2)
 
 
