@@ -53,12 +53,30 @@ static void print_heading(struct ur_report *page, const struct ur_summary *summa
     ur_page_wrap(page, UR_BOLD, 0, text.data);
 }
 
+static void label_backend(const struct ur_backend_totals *backend, struct ur_text *text)
+{
+    ur_text_printf(text, "Complete in %s %s", backend->name,
+                   backend->version ? backend->version : "");
+}
+
+/* A name such as libdw@LIBDIR can be long. */
+static size_t counts_column(const struct ur_summary *summary)
+{
+    size_t column = 32;
+    for (size_t i = 0; i < summary->backend_count; i++) {
+        UR_TEXT(label);
+        label_backend(&summary->backends[i], &label);
+        column = UR_MAX(column, 2 + label.size + 1);
+    }
+    return column;
+}
+
 static void put_share(struct ur_report *page, const struct ur_summary *summary, enum ur_style style,
                       const char *what, uint64_t count)
 {
     ur_page_move_to(page, 2);
     ur_page_put(page, UR_PLAIN, what);
-    ur_page_move_to(page, 32);
+    ur_page_move_to(page, counts_column(summary));
     ur_page_printf(page, style, "%9s %6.1f%%", UR_GROUPED(count),
                    ur_percent(count, summary->samples));
 }
@@ -78,8 +96,7 @@ static void print_totals(struct ur_report *page, const struct ur_summary *summar
     for (const struct ur_backend_totals *backend = summary->backends;
          backend < summary->backends + summary->backend_count; backend++) {
         UR_TEXT(text);
-        ur_text_printf(&text, "Complete in %s %s", backend->name,
-                       backend->version ? backend->version : "");
+        label_backend(backend, &text);
         if (backend->samples) {
             put_share(page, summary, UR_PLAIN, text.data, backend->complete);
             ur_page_end_line(page);

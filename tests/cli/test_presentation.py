@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from conftest import PROGRAM
+from conftest import DEMO, PROGRAM
 from mixed import lengthened, mixed
 from perf_editor import COMM, Recording
 from truth import cause, layers, scene, taken_in
@@ -117,3 +117,11 @@ def test_a_trace_shows_the_code_and_the_stack_at_the_stop(here):
 def test_the_output_is_the_same_for_any_number_of_jobs(here, view):
     lengthened(here, 8)
     assert len({here.run(*view, "--jobs", jobs).stdout for jobs in [1, 2, 7]}) == 1
+
+
+def test_the_counts_line_up_under_a_long_backend_name(here):
+    folder = here.tool("pkg-config", "--variable=libdir", "libdw").stdout.strip()
+    lines = here.run(*DEMO, "--backend", f"libdw,libdw@{folder}").stdout.splitlines()
+    rows = [line for line in lines if line.startswith(("  Complete", "  Repaired", "  Broken"))]
+    assert len(rows) == 5
+    assert len({row.index("%") for row in rows}) == 1
