@@ -142,9 +142,12 @@ def test_a_sample_inside_execve(here):
     assert cause(edited_leaves(here, "with_cfi", edit)[0]) == "exec-in-progress"
 
 
-def test_a_mapping_whose_record_was_lost(here):
+@pytest.mark.parametrize("precise", [False, True])
+def test_a_mapping_whose_record_was_lost(here, precise):
     run = layers(here)
     with Recording(run.path) as recording:
+        if precise:
+            recording.set_precise(hardware=True)
         for note in recording.notes(MMAP2, "liblayers.so"):
             recording.records.remove(note)
     assert_stops(taken_in(run.replay("--no-repair"), "leaf"), "unmapped-pc", frames=2)
@@ -166,8 +169,9 @@ def test_a_library_that_is_gone_or_spoilt(here, spoil, expected):
     assert str(library) in samples[0]["verdict"]["why"]
 
 
+@pytest.mark.parametrize("old_word", [0, 0x4000000], ids=hex)
 @pytest.mark.parametrize("hardware", [True, False], ids=["cycles", "cpu-clock"])
-def test_a_precise_ip_from_another_moment_than_the_stack(here, hardware):
+def test_a_precise_ip_from_another_moment_than_the_stack(here, hardware, old_word):
     run = scene(here, "with_cfi")
     inside = [sample["sample"] for sample in taken_in(run.replay(), "with_cfi")]
     early, late = inside[1], inside[3]  # before and after the frame is made
@@ -175,6 +179,8 @@ def test_a_precise_ip_from_another_moment_than_the_stack(here, hardware):
         recording.set_precise(hardware)
         sample = recording.samples[late]
         sample.ip = sample.regs["ip"] = run.truths[late][0] = recording.samples[early].ip
+        # The early row reads a slot that holds whatever the loader left there on this processor.
+        sample.stack = sample.stack[:8] + old_word.to_bytes(8, "little") + sample.stack[16:]
         # The verdict on a software clock is sure only where the file cannot be another build.
         if not hardware:
             recording.set_build_id("/scenes", build_id(here, run.program))

@@ -65,6 +65,32 @@ static bool is_skid(const struct ur_walker *walker, const struct ur_position *po
     return event->hardware || (found && !may_be_another_build(&position->spot.place));
 }
 
+/* Whether the table has the return address at `slot` a few instructions after the sampled pc. */
+static bool fits_a_moment_later(const struct ur_position *position, uint64_t slot)
+{
+    enum { LONGEST_SKID = 16 };
+    const struct ur_question *question = &position->spot.site->question;
+    const struct ur_code *code = &question->code;
+    uint8_t sp = code->arch->sp;
+    struct ur_point at = question->point;
+    struct ur_insn insn;
+    struct ur_row row;
+    const char *problem;
+    for (int i = 0; i < LONGEST_SKID && ur_code_decode(code, at, &insn); i++) {
+        at = ur_point_after(at, &insn);
+        if (!ur_range_holds(question->function.range, at.file_vaddr) ||
+            ur_tables_find_row(code->module, code->arch, at.file_vaddr, &row, &problem) !=
+                UR_ROW_FOUND)
+            break;
+        const struct ur_rule *rule = ur_row_rule(&row, row.ra_column);
+        if (rule && rule->kind == UR_RULE_AT_CFA && row.cfa.kind == UR_RULE_REGISTER &&
+            row.cfa.source == sp &&
+            position->regs.value[sp] + (uint64_t)row.cfa.offset + (uint64_t)rule->offset == slot)
+            return true;
+    }
+    return false;
+}
+
 bool ur_skips_caller(struct ur_walker *walker, const struct ur_position *position,
                      struct ur_step *step, struct ur_halt *halt)
 {
@@ -114,13 +140,16 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     bool certain =
         found && other.link == UR_LINK_CERTAIN && !is_same_function(&position->spot, &other.next);
     halt->better_address = found ? other.move.pc.address : 0;
-    if (!certain && step->flaw == UR_FLAW_UNMAPPED)
+    bool skid = is_skid(walker, position, found);
+    /* What a skid leads to is any old word, and some of those look like an address. */
+    if (!certain && step->flaw == UR_FLAW_UNMAPPED &&
+        !(skid && found && fits_a_moment_later(position, halt->better_address)))
         return move_to_caller(halt, UR_HALT_UNMAPPED);
     if (!found && !step->next.pc && on_home_made_stack(walker))
         return blame(halt, UR_HALT_OTHER_ROOT);
     if (!certain && step->flaw == UR_FLAW_NO_CALL && is_planted(walker, &step->next))
         return move_to_caller(halt, UR_HALT_OTHER_ROOT);
-    if (is_skid(walker, position, found))
+    if (skid)
         return blame(halt, UR_HALT_SKID);
     if (!halt->confirmed && (!halt->address || (!found && step->flaw == UR_FLAW_WRONG_CALL)))
         return blame(halt, UR_HALT_NONLOCAL_JUMP);
