@@ -77,6 +77,11 @@ static void explain_switch(const struct ur_result *result, struct ur_text *text)
         return;
     }
     add_culprit(result, text);
+    if (halt->kind == UR_HALT_LEFT_STACK) {
+        ur_text_add(text, " has moved sp to another stack, which its table does not tell. Its "
+                          "callers are on the stack that it left.");
+        return;
+    }
     ur_text_add(text, halt->kind == UR_HALT_OTHER_ROOT
                           ? " is at the bottom of a stack that is not a process's or a thread's, "
                             "such as a coroutine's. Whoever resumed it is on another stack."

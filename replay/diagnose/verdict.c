@@ -78,6 +78,7 @@ static enum ur_cause cause_of_halt(struct ur_result *result)
     case UR_HALT_THREAD_ENTRY:
         return UR_CAUSE_COMPLETE;
     case UR_HALT_OTHER_ROOT:
+    case UR_HALT_LEFT_STACK:
     case UR_HALT_NONLOCAL_JUMP:
         return UR_CAUSE_STACK_SWITCHED;
     case UR_HALT_UNMAPPED:

@@ -69,6 +69,29 @@ def test_the_start_of_aarch64s_lazy_binding(here, offset):
     assert "MEND" not in here.run("start.json", "--sample", 0).stdout
 
 
+def own_runtime(here):
+    need_x86_64()
+    Stepped(here, here.compile("runtime", "own_runtime.S", "-nostdlib", "-static"))
+    return here.samples("perf.data")
+
+
+@pytest.mark.parametrize("function", ["loads_sp", "is_given_sp"])
+def test_a_function_that_moves_to_another_stack_is_no_overflow(here, function):
+    [sample] = taken_in(own_runtime(here), "on_other_stack", function)
+    assert functions(sample) == ["on_other_stack", function]
+    assert (cause(sample), sample["verdict"]["function"]) == ("stack-switched", function)
+
+
+def test_a_planted_return_address_after_a_no_op_is_no_overflow(here):
+    [sample] = taken_in(own_runtime(here), "task")
+    assert (cause(sample), functions(sample)) == ("stack-switched", ["task", "task_exit"])
+
+
+def test_an_entry_point_that_jumps_on(here):
+    [sample] = taken_in(own_runtime(here), "on_first_stack")
+    assert (cause(sample), functions(sample)) == ("complete", ["on_first_stack", "boot"])
+
+
 def test_a_coroutine_inside_the_main_stack(here):
     need_x86_64()
     program = here.compile("coroutine", "inner_coroutine.c", "-Wl,-z,now")

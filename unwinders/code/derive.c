@@ -278,6 +278,42 @@ bool ur_derive_loses_link(struct ur_explorer *explorer, const struct ur_question
     return node && !ur_value_is_known(node->state.regs[lr]);
 }
 
+struct switch_search {
+    uint8_t sp;
+    bool found;
+};
+
+/* An unknown register will not do as evidence, as it may have been computed from sp. */
+static void look_for_switch(void *context, struct ur_point point, const struct ur_insn *insn,
+                            const struct ur_state *state)
+{
+    (void)point;
+    struct switch_search *search = context;
+    for (const struct ur_op *op = insn->ops; op < insn->ops + insn->op_count; op++) {
+        if (op->reg != search->sp || op->base == search->sp || op->base == UR_NO_REG)
+            continue;
+        struct ur_value from = state->regs[op->base];
+        bool is_given = from.base < UR_MAX_REGS &&
+                        (from.base != search->sp || (from.depth && from.steps[0] == UR_STEP_LOAD));
+        search->found |= (op->kind == UR_OP_ADD && is_given) ||
+                         (op->kind == UR_OP_LOAD && (is_given || !ur_value_is_known(from)));
+    }
+}
+
+bool ur_derive_leaves_stack(struct ur_explorer *explorer, const struct ur_question *question)
+{
+    struct switch_search search = {.sp = question->code.arch->sp};
+    if (!question->function.enters_at_start)
+        return false;
+    ur_derive_explore(explorer, &question->code, question->function.range,
+                      question->point.mode & UR_MODE_THUMB, question->point.file_vaddr);
+    const struct ur_flow_node *node = ur_explorer_block(explorer, question->point.file_vaddr);
+    if (!node || ur_value_is_near(node->state.regs[search.sp], ur_value_of(search.sp)))
+        return false;
+    ur_explorer_visit(explorer, look_for_switch, &search);
+    return search.found;
+}
+
 enum ur_strength ur_derive_row(struct ur_explorer *explorer, const struct ur_question *question,
                                enum ur_way way, struct ur_arena *arena, struct ur_row *row)
 {

@@ -33,6 +33,9 @@ enum ur_strength ur_derive_row(struct ur_explorer *explorer, const struct ur_que
 /* Whether the link register is overwritten on the way to the point, and saved nowhere. */
 bool ur_derive_loses_link(struct ur_explorer *explorer, const struct ur_question *question);
 
+/* Whether sp may have been moved to another stack on the way to the point. */
+bool ur_derive_leaves_stack(struct ur_explorer *explorer, const struct ur_question *question);
+
 /* Explores all of a function from its entry, guessing that what nothing else reaches is the target
  * of a switch. Returns whether it had to. */
 bool ur_derive_explore(struct ur_explorer *explorer, const struct ur_code *code,

@@ -3,7 +3,7 @@
 #include "unwinders/code/state.h"
 #include "unwinders/tables/tables.h"
 
-enum { ENTRY_BYTES = 256, CHILD_INSNS = 12, CLONE_BYTES = 48, EXEC_BYTES = 24 };
+enum { ENTRY_BYTES = 256, ENTRY_INSNS = 16, CHILD_INSNS = 12, CLONE_BYTES = 48, EXEC_BYTES = 24 };
 
 /* Entry code has no prologue, so one that comes after a call is the next function's. */
 static bool starts_other_function(const struct ur_code *code, struct ur_point point,
@@ -52,6 +52,23 @@ bool ur_code_is_process_entry(const struct ur_code *code, struct ur_point point)
         at = ur_point_after(at, &insn);
     }
     return called && reached;
+}
+
+bool ur_code_entry_jumps_to(const struct ur_code *code, uint64_t file_vaddr)
+{
+    struct ur_point at = ur_code_entry(code);
+    struct ur_insn insn;
+    for (int i = 0; i < ENTRY_INSNS && ur_code_decode(code, at, &insn) && !insn.conditional; i++) {
+        if (insn.flow == UR_FLOW_NEXT)
+            at = ur_point_after(at, &insn);
+        else if (insn.flow != UR_FLOW_JUMP)
+            break;
+        else if (insn.target == file_vaddr)
+            return true;
+        else
+            at = (struct ur_point){insn.target, insn.target_mode};
+    }
+    return false;
 }
 
 /* Runs straight-line code up to the next system call. Returns its number, or -1. */

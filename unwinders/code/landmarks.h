@@ -6,6 +6,9 @@
 /* Whether the point is in the code that a program or the loader starts at. */
 bool ur_code_is_process_entry(const struct ur_code *code, struct ur_point point);
 
+/* Whether that code goes on at `file_vaddr` by jumps alone, with no call before. */
+bool ur_code_entry_jumps_to(const struct ur_code *code, uint64_t file_vaddr);
+
 /* Whether it is in the child's half of clone: straight on from a system call, and straight on to
  * the one that ends the thread. */
 bool ur_code_is_thread_entry(const struct ur_code *code, struct ur_point point);

@@ -30,6 +30,30 @@ static bool is_planted(struct ur_walker *walker, const struct ur_spot *next)
     return on_home_made_stack(walker) || ur_code_replaces_sp(&question->code, question->point);
 }
 
+/* Go's is the second instruction of a function that starts with a no-op for the purpose. No
+ * overflow writes that by chance, so it counts on any stack. */
+static bool follows_opening_no_op(const struct ur_spot *next)
+{
+    const struct ur_question *question = &next->site->question;
+    struct ur_point start = {question->function.range.start, question->point.mode};
+    uint32_t size = ur_code_alignment(&question->code, start.mode);
+    struct ur_insn insn;
+    return question->function.bounded && start.file_vaddr + size == question->point.file_vaddr &&
+           ur_code_decode(&question->code, start, &insn) && insn.size == size &&
+           insn.flow == UR_FLOW_NEXT && !insn.op_count && !insn.clobbers;
+}
+
+/* A hand-written entry point may not say that it is one, and may jump on to other code. A library's
+ * e_entry can be any function with a tail call, so that counts only at a fixed address. */
+static bool is_unmarked_entry(const struct ur_walker *walker, const struct ur_spot *spot)
+{
+    const struct ur_question *question = &spot->site->question;
+    return ur_walker_is_on_main_stack(walker) &&
+           (ur_code_is_process_entry(&question->code, question->point) ||
+            (!spot->place.bias && question->function.bounded &&
+             ur_code_entry_jumps_to(&question->code, question->function.range.start)));
+}
+
 static bool is_same_function(const struct ur_spot *one, const struct ur_spot *other)
 {
     return one->place.module == other->place.module &&
@@ -126,12 +150,12 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
 {
     const struct ur_place *place = &position->spot.place;
     const struct ur_question *question = &position->spot.site->question;
-    /* A hand-written entry point may not say that it is one. */
-    if (ur_walker_is_on_main_stack(walker) &&
-        ur_code_is_process_entry(&question->code, question->point))
+    if (is_unmarked_entry(walker, &position->spot))
         return blame(halt, UR_HALT_PROCESS_ENTRY);
     if (ur_suspect_file(position, halt))
         return false;
+    if (step->flaw == UR_FLAW_NO_CALL && follows_opening_no_op(&step->next))
+        return move_to_caller(halt, UR_HALT_OTHER_ROOT);
     bool unverified = may_be_another_build(place);
 
     struct ur_step other;
@@ -140,6 +164,9 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     bool certain =
         found && other.link == UR_LINK_CERTAIN && !is_same_function(&position->spot, &other.next);
     halt->better_address = found ? other.move.pc.address : 0;
+    if (!certain && halt->cfa_reg == walker->arch->sp &&
+        ur_derive_leaves_stack(&walker->sites.explorer, question))
+        return blame(halt, position->spot.exact ? UR_HALT_NONLOCAL_JUMP : UR_HALT_LEFT_STACK);
     bool skid = is_skid(walker, position, found);
     /* What a skid leads to is any old word, and some of those look like an address. */
     if (!certain && step->flaw == UR_FLAW_UNMAPPED &&

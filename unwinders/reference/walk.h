@@ -33,6 +33,7 @@ enum ur_halt_kind {
     UR_HALT_PROCESS_ENTRY,
     UR_HALT_THREAD_ENTRY,
     UR_HALT_OTHER_ROOT,    /* the bottom of a stack that the program made itself */
+    UR_HALT_LEFT_STACK,    /* the function has moved to another stack to make its call */
     UR_HALT_NONLOCAL_JUMP, /* in longjmp or the like, between two stacks */
 
     UR_HALT_UNMAPPED,
