@@ -31,6 +31,7 @@ enum ur_op_kind {
     UR_OP_ADD_REG,  /* reg = base + index + offset */
     UR_OP_SUB_REG,  /* reg = base - index + offset */
     UR_OP_AND,      /* reg = base & offset */
+    UR_OP_INSERT8,  /* the low 8 bits of reg become offset */
     UR_OP_INSERT16, /* bits offset >> 16 and up of reg become the low 16 of offset: movk, movt */
     UR_OP_LOAD,     /* reg = the word at base + offset; without a base, at that file address */
     UR_OP_STORE,    /* the word at base + offset = reg; without a reg, `size` unknown bytes */

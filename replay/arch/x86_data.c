@@ -46,9 +46,15 @@ bool ur_x86_read_into(struct ur_x86_decoding *d, uint8_t reg, const ZydisDecoded
 static bool model_constant(struct ur_x86_decoding *d, uint64_t value)
 {
     const ZydisDecodedOperand *to = &d->operands[0];
-    if (enclosing_reg(d, to) == UR_NO_REG || to->size < 32)
+    uint8_t reg = enclosing_reg(d, to);
+    if (reg == UR_NO_REG)
         return false;
-    ur_emit_constant(d->insn, enclosing_reg(d, to), to->size == 32 ? (uint32_t)value : value);
+    if (to->size >= 32)
+        ur_emit_constant(d->insn, reg, to->size == 32 ? (uint32_t)value : value);
+    else if (to->reg.value == ZYDIS_REGISTER_AL) /* musl loads a system call's number so */
+        ur_insn_add_op(d->insn, UR_OP_INSERT8, reg, reg, (uint8_t)value);
+    else
+        return false;
     return true;
 }
 

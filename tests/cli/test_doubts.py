@@ -82,9 +82,15 @@ def test_a_function_that_moves_to_another_stack_is_no_overflow(here, function):
     assert (cause(sample), sample["verdict"]["function"]) == ("stack-switched", function)
 
 
-def test_a_planted_return_address_after_a_no_op_is_no_overflow(here):
-    [sample] = taken_in(own_runtime(here), "task")
-    assert (cause(sample), functions(sample)) == ("stack-switched", ["task", "task_exit"])
+@pytest.mark.parametrize("stack", [["task", "task_exit"], ["fiber", "starts_fiber"]], ids=str)
+def test_a_planted_return_address_is_no_overflow(here, stack):
+    [sample] = taken_in(own_runtime(here), stack[0])
+    assert (cause(sample), functions(sample)) == ("stack-switched", stack)
+
+
+def test_a_thread_that_ends_by_a_number_loaded_into_al(here):
+    [sample] = taken_in(own_runtime(here), "thread")
+    assert (cause(sample), functions(sample)) == ("complete", ["thread", "like_clone"])
 
 
 def test_an_entry_point_that_jumps_on(here):

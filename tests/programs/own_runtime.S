@@ -1,4 +1,4 @@
-/* Does to the stack what Go's runtime does, with tables that tell as little of it. */
+/* Does to the stack what Go, Boost.Context and musl do, with tables that tell as little of it. */
 #define BEGIN(name) .type name, @function; name: .cfi_startproc
 #define END(name) .cfi_endproc; .size name, . - name
 
@@ -15,6 +15,7 @@ BEGIN(boot)
 	call	loads_sp
 	lea	other_top(%rip), %rdi
 	call	is_given_sp
+	call	starts_fiber
 	lea	task_exit+1(%rip), %rax
 	push	%rax
 	.cfi_adjust_cfa_offset 8
@@ -37,6 +38,20 @@ BEGIN(is_given_sp)
 	ret
 END(is_given_sp)
 
+BEGIN(starts_fiber)
+	mov	%rsp, first_sp(%rip)
+	lea	other_top(%rip), %rsp
+	lea	1f(%rip), %rax
+	push	%rax
+	jmp	fiber
+1:	mov	first_sp(%rip), %rsp
+	ret
+END(starts_fiber)
+
+BEGIN(fiber)
+	ret
+END(fiber)
+
 BEGIN(on_first_stack)
 	ret
 END(on_first_stack)
@@ -51,10 +66,25 @@ END(task)
 
 BEGIN(task_exit)
 	nop
-	mov	$60, %eax
-	xor	%edi, %edi
-	syscall
+	jmp	like_clone
 END(task_exit)
+
+/* No CFI. getpid stands in for clone, as only one thread is stepped. */
+	.type	like_clone, @function
+like_clone:
+	lea	thread(%rip), %r9
+	mov	$39, %eax
+	syscall
+	call	*%r9
+	xor	%edi, %edi
+	xor	%eax, %eax
+	mov	$60, %al
+	syscall
+	.size	like_clone, . - like_clone
+
+BEGIN(thread)
+	ret
+END(thread)
 
 	.data
 first_sp:

@@ -31,6 +31,8 @@ static void describe_op(const struct ur_arch *arch, const struct ur_op *op, stru
         ur_text_printf(text, " [%s]=?%" PRIu32, sum.data, op->size);
     else if (op->kind == UR_OP_AND)
         ur_text_printf(text, " %s=%s&%" PRId64, reg, base, op->offset);
+    else if (op->kind == UR_OP_INSERT8)
+        ur_text_printf(text, " %s.low8=%" PRId64, reg, op->offset);
     else if (op->kind == UR_OP_INSERT16)
         ur_text_printf(text, " %s@%" PRId64 "=%" PRId64, reg, op->offset >> 16,
                        op->offset & 0xffff);
@@ -102,6 +104,7 @@ TEST(x86_64_means_what_the_manual_says)
         {"mov %fs:8(%rax), %rbx", "64 48 8b 58 08", "?rbx"},
         {"mov %edi, %ebp", "89 fd", "?rbp"},
         {"mov $1, %ah", "b4 01", "?rax"},
+        {"mov $60, %al", "b0 3c", "rax.low8=60"},
         {"mov $-1, %eax", "b8 ff ff ff ff", "rax=4294967295"},
         {"xor %ebp, %ebp", "31 ed", "rbp=0"},
         {"lea -40(%rbp), %rsp", "48 8d 65 d8", "rsp=rbp-40"},

@@ -118,20 +118,22 @@ static struct ur_value align_down(struct ur_value value, const struct ur_arch *a
     return with_step(value, (uint8_t)__builtin_popcountll(cleared));
 }
 
-static struct ur_value insert16(struct ur_value value, const struct ur_arch *arch, int64_t operand)
+static struct ur_value insert(struct ur_value value, const struct ur_arch *arch,
+                              const struct ur_op *op)
 {
-    uint64_t shift = (uint64_t)operand >> 16;
+    uint64_t shift = (uint64_t)op->offset >> 16;
+    uint64_t mask = op->kind == UR_OP_INSERT8 ? 0xff : 0xffff;
     if (value.base != UR_BASE_ZERO || shift > 48)
         return unknown;
-    uint64_t kept = (uint64_t)(int64_t)value.offset & ~(UINT64_C(0xffff) << shift);
-    return constant(arch, (int64_t)(kept | ((uint64_t)operand & 0xffff) << shift));
+    uint64_t kept = (uint64_t)(int64_t)value.offset & ~(mask << shift);
+    return constant(arch, (int64_t)(kept | ((uint64_t)op->offset & mask) << shift));
 }
 
 static struct ur_value result_of(const struct ur_state *state, const struct ur_code *code,
                                  const struct ur_op *op)
 {
-    if (op->kind == UR_OP_INSERT16)
-        return insert16(state->regs[op->reg], code->arch, op->offset);
+    if (op->kind == UR_OP_INSERT8 || op->kind == UR_OP_INSERT16)
+        return insert(state->regs[op->reg], code->arch, op);
     if (op->base == UR_NO_REG && op->kind == UR_OP_LOAD)
         return load_literal(code, (uint64_t)op->offset);
     if (op->base == UR_NO_REG)

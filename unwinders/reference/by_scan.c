@@ -98,14 +98,14 @@ static enum standing judge(struct ur_walker *walker, const struct ur_position *p
 }
 
 /* Searches the slots below `end`, for a standing of at least `floor`. */
-static bool scan(struct ur_walker *walker, const struct ur_position *position, uint64_t end,
-                 enum standing floor, struct ur_step *step)
+static enum standing scan(struct ur_walker *walker, const struct ur_position *position,
+                          uint64_t end, enum standing floor, struct ur_step *step)
 {
     const struct ur_stack *stack = &walker->snapshot->stack;
     const struct ur_arch *arch = walker->arch;
     uint64_t sp = position->regs.value[arch->sp];
     if (!(position->regs.known & UR_BIT(arch->sp)) || sp - stack->sp >= stack->copied)
-        return false;
+        return STANDING_NONE;
 
     /* The result depends only on the slot that is chosen, so only its reads are reported. */
     struct ur_walk_options options = walker->options;
@@ -128,20 +128,28 @@ static bool scan(struct ur_walker *walker, const struct ur_position *position, u
     if (best)
         judge(walker, position, chosen, best, step);
     walker->thorough = thorough;
-    return best >= STANDING_POSSIBLE;
+    return best;
 }
 
 bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
                      struct ur_step *step)
 {
     const struct ur_stack *stack = &walker->snapshot->stack;
-    return walker->scans++ < MAX_SCANS &&
-           scan(walker, position, stack->sp + stack->copied, STANDING_OUTER, step);
+    return walker->scans++ < MAX_SCANS && scan(walker, position, stack->sp + stack->copied,
+                                               STANDING_OUTER, step) >= STANDING_POSSIBLE;
+}
+
+bool ur_scan_finds_no_frame(struct ur_walker *walker, const struct ur_position *position)
+{
+    const struct ur_stack *stack = &walker->snapshot->stack;
+    struct ur_step step;
+    return scan(walker, position, stack->sp + stack->copied, STANDING_OUTER, &step) ==
+           STANDING_NONE;
 }
 
 bool ur_scan_for_nearer_caller(struct ur_walker *walker, const struct ur_position *position,
                                uint64_t slot, struct ur_step *step)
 {
     return slot - walker->snapshot->stack.sp < walker->snapshot->stack.copied &&
-           scan(walker, position, slot, STANDING_CERTAIN, step);
+           scan(walker, position, slot, STANDING_CERTAIN, step) == STANDING_CERTAIN;
 }

@@ -30,6 +30,15 @@ static bool is_planted(struct ur_walker *walker, const struct ur_spot *next)
     return on_home_made_stack(walker) || ur_code_replaces_sp(&question->code, question->point);
 }
 
+/* Boost.Context plants a label in mid-function. An overflow would leave frames further out. */
+static bool is_last_on_own_stack(struct ur_walker *walker, const struct ur_position *position)
+{
+    const struct ur_stack *stack = &walker->snapshot->stack;
+    bool sees_top = stack->copied < stack->requested;
+    return ur_walker_stack(walker) && !ur_walker_is_on_main_stack(walker) &&
+           (sees_top || on_home_made_stack(walker)) && ur_scan_finds_no_frame(walker, position);
+}
+
 /* Go's is the second instruction of a function that starts with a no-op for the purpose. No
  * overflow writes that by chance, so it counts on any stack. */
 static bool follows_opening_no_op(const struct ur_spot *next)
@@ -178,6 +187,9 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
         return move_to_caller(halt, UR_HALT_OTHER_ROOT);
     if (skid)
         return blame(halt, UR_HALT_SKID);
+    if (!found && halt->confirmed && step->flaw == UR_FLAW_NO_CALL &&
+        is_last_on_own_stack(walker, position))
+        return move_to_caller(halt, UR_HALT_OTHER_ROOT);
     if (!halt->confirmed && (!halt->address || (!found && step->flaw == UR_FLAW_WRONG_CALL)))
         return blame(halt, UR_HALT_NONLOCAL_JUMP);
     if (!certain && halt->confirmed && step->flaw == UR_FLAW_NO_CALL &&

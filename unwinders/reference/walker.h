@@ -153,6 +153,8 @@ bool ur_step_by_frame_pointer(struct ur_walker *walker, const struct ur_position
 /* by_scan.c */
 bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
                      struct ur_step *step);
+/* Whether no word of the dump from sp on looks like the return address of any live frame. */
+bool ur_scan_finds_no_frame(struct ur_walker *walker, const struct ur_position *position);
 /* Only for one whose call names the function, below `slot`. */
 bool ur_scan_for_nearer_caller(struct ur_walker *walker, const struct ur_position *position,
                                uint64_t slot, struct ur_step *step);
