@@ -69,9 +69,9 @@ def test_the_start_of_aarch64s_lazy_binding(here, offset):
     assert "MEND" not in here.run("start.json", "--sample", 0).stdout
 
 
-def own_runtime(here):
+def own_runtime(here, *flags):
     need_x86_64()
-    Stepped(here, here.compile("runtime", "own_runtime.S", "-nostdlib", "-static"))
+    Stepped(here, here.compile("runtime", "own_runtime.S", "-nostdlib", "-static", *flags))
     return here.samples("perf.data")
 
 
@@ -88,8 +88,9 @@ def test_a_planted_return_address_is_no_overflow(here, stack):
     assert (cause(sample), functions(sample)) == ("stack-switched", stack)
 
 
-def test_a_thread_that_ends_by_a_number_loaded_into_al(here):
-    [sample] = taken_in(own_runtime(here), "thread")
+@pytest.mark.parametrize("flags", [[], ["-DPARENTS_CFI"]], ids=str)
+def test_a_clone_that_is_not_glibcs(here, flags):
+    [sample] = taken_in(own_runtime(here, *flags), "thread")
     assert (cause(sample), functions(sample)) == ("complete", ["thread", "like_clone"])
 
 

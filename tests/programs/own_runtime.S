@@ -69,9 +69,13 @@ BEGIN(task_exit)
 	jmp	like_clone
 END(task_exit)
 
-/* No CFI. getpid stands in for clone, as only one thread is stepped. */
+/* getpid stands in for clone, as only one thread is stepped. */
 	.type	like_clone, @function
 like_clone:
+#ifdef PARENTS_CFI
+	.cfi_startproc
+#endif
+	push	$0x24c000
 	lea	thread(%rip), %r9
 	mov	$39, %eax
 	syscall
@@ -80,6 +84,9 @@ like_clone:
 	xor	%eax, %eax
 	mov	$60, %al
 	syscall
+#ifdef PARENTS_CFI
+	.cfi_endproc
+#endif
 	.size	like_clone, . - like_clone
 
 BEGIN(thread)

@@ -161,6 +161,10 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     const struct ur_question *question = &position->spot.site->question;
     if (is_unmarked_entry(walker, &position->spot))
         return blame(halt, UR_HALT_PROCESS_ENTRY);
+    /* Where clone is inline assembly, as in the sanitizers, the table is only the parent's. */
+    if (position->spot.site->call.kind == UR_CALL_INDIRECT &&
+        ur_code_is_thread_entry(&question->code, question->point))
+        return blame(halt, UR_HALT_THREAD_ENTRY);
     if (ur_suspect_file(position, halt))
         return false;
     if (step->flaw == UR_FLAW_NO_CALL && follows_opening_no_op(&step->next))
