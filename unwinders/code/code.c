@@ -87,11 +87,11 @@ struct ur_function ur_code_function(const struct ur_code *code, uint64_t file_va
 {
     if (row && row->table != UR_TABLE_EXIDX) {
         bool pushed = is_entered_with_push(code, file_vaddr, row);
-        return (struct ur_function){
-            .range = {row->start, row->end},
-            .bounded = true,
-            .enters_at_start = !pushed && !(row->traits & UR_ROW_MID_FUNCTION),
-            .entered_with_push = pushed};
+        return (struct ur_function){.range = {row->start, row->end},
+                                    .bounded = true,
+                                    .enters_at_start =
+                                        !pushed && !(row->traits & UR_ROW_MID_FUNCTION),
+                                    .entered_with_push = pushed};
     }
     struct ur_symbol symbol;
     bool named = ur_module_symbol_bounds(code->module, file_vaddr, &symbol);
