@@ -6,13 +6,6 @@
 
 enum { CONVINCING_STEPS = 24, MAX_SCANS = 32 };
 
-enum standing {
-    STANDING_NONE,
-    STANDING_OUTER, /* not to be taken, yet likely of a live frame, which we must not pass over */
-    STANDING_POSSIBLE,
-    STANDING_CERTAIN,
-};
-
 static bool ran_out_of_input(const struct ur_walker *walker, const struct ur_halt *halt)
 {
     const struct ur_stack *stack = &walker->snapshot->stack;
@@ -69,54 +62,54 @@ static bool apply_candidate(struct ur_walker *walker, const struct ur_position *
 }
 
 /* Standings below `least` are of no interest, and are not worked out. */
-static enum standing judge(struct ur_walker *walker, const struct ur_position *position,
-                           uint64_t slot, enum standing least, struct ur_step *step)
+static enum ur_standing judge(struct ur_walker *walker, const struct ur_position *position,
+                              uint64_t slot, enum ur_standing least, struct ur_step *step)
 {
     struct ur_outcome word = ur_read_slot(walker, position, slot, UR_NO_REG);
     if (word.loss || word.value < UINT16_MAX)
-        return STANDING_NONE;
+        return UR_STANDING_NONE;
     ur_spot_locate(walker, word.value, false, &step->next);
     if (!step->next.place.mapping)
-        return STANDING_NONE;
+        return UR_STANDING_NONE;
     /* Code that we cannot read may well be our caller, and to pass over it would lose frames. */
     if (!step->next.site)
-        return position->spot.site ? STANDING_NONE : STANDING_OUTER;
+        return position->spot.site ? UR_STANDING_NONE : UR_STANDING_OUTER;
     if (!apply_candidate(walker, position, slot, step))
-        return STANDING_NONE;
+        return UR_STANDING_NONE;
     ur_check_return(walker, position, step);
     if (step->flaw != UR_FLAW_NONE && step->flaw != UR_FLAW_WRONG_CALL)
-        return STANDING_NONE;
+        return UR_STANDING_NONE;
     ur_check_by_name(position, step);
-    enum standing standing = step->flaw                      ? STANDING_OUTER
-                             : step->link == UR_LINK_CERTAIN ? STANDING_CERTAIN
-                                                             : STANDING_POSSIBLE;
+    enum ur_standing standing = step->flaw                      ? UR_STANDING_OUTER
+                                : step->link == UR_LINK_CERTAIN ? UR_STANDING_CERTAIN
+                                                                : UR_STANDING_POSSIBLE;
     enum onward onward = standing >= least ? walk_on(walker, position, step) : ONWARD_FAILS;
     /* A call of this very function that nothing can confirm may still be the true one. */
-    if (onward == ONWARD_UNTOLD && standing == STANDING_CERTAIN)
-        return STANDING_OUTER;
-    return onward == ONWARD_HOLDS ? standing : STANDING_NONE;
+    if (onward == ONWARD_UNTOLD && standing == UR_STANDING_CERTAIN)
+        return UR_STANDING_OUTER;
+    return onward == ONWARD_HOLDS ? standing : UR_STANDING_NONE;
 }
 
 /* Searches the slots below `end`, for a standing of at least `floor`. */
-static enum standing scan(struct ur_walker *walker, const struct ur_position *position,
-                          uint64_t end, enum standing floor, struct ur_step *step)
+static enum ur_standing scan(struct ur_walker *walker, const struct ur_position *position,
+                             uint64_t end, enum ur_standing floor, struct ur_step *step)
 {
     const struct ur_stack *stack = &walker->snapshot->stack;
     const struct ur_arch *arch = walker->arch;
     uint64_t sp = position->regs.value[arch->sp];
     if (!(position->regs.known & UR_BIT(arch->sp)) || sp - stack->sp >= stack->copied)
-        return STANDING_NONE;
+        return UR_STANDING_NONE;
 
     /* The result depends only on the slot that is chosen, so only its reads are reported. */
     struct ur_walk_options options = walker->options;
     bool thorough = walker->thorough;
     walker->options.used_stack = NULL;
     walker->thorough = false;
-    enum standing best = STANDING_NONE;
+    enum ur_standing best = UR_STANDING_NONE;
     uint64_t chosen = 0;
-    for (uint64_t slot = sp; slot < end && best != STANDING_CERTAIN; slot += arch->word_size) {
-        enum standing least = best ? STANDING_CERTAIN : floor;
-        enum standing standing = judge(walker, position, slot, least, step);
+    for (uint64_t slot = sp; slot < end && best != UR_STANDING_CERTAIN; slot += arch->word_size) {
+        enum ur_standing least = best ? UR_STANDING_CERTAIN : floor;
+        enum ur_standing standing = judge(walker, position, slot, least, step);
         if (standing >= least) {
             best = standing;
             chosen = slot;
@@ -131,25 +124,24 @@ static enum standing scan(struct ur_walker *walker, const struct ur_position *po
     return best;
 }
 
+enum ur_standing ur_scan_stack(struct ur_walker *walker, const struct ur_position *position,
+                               struct ur_step *step)
+{
+    const struct ur_stack *stack = &walker->snapshot->stack;
+    walker->scans++;
+    return scan(walker, position, stack->sp + stack->copied, UR_STANDING_OUTER, step);
+}
+
 bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
                      struct ur_step *step)
 {
-    const struct ur_stack *stack = &walker->snapshot->stack;
-    return walker->scans++ < MAX_SCANS && scan(walker, position, stack->sp + stack->copied,
-                                               STANDING_OUTER, step) >= STANDING_POSSIBLE;
-}
-
-bool ur_scan_finds_no_frame(struct ur_walker *walker, const struct ur_position *position)
-{
-    const struct ur_stack *stack = &walker->snapshot->stack;
-    struct ur_step step;
-    return scan(walker, position, stack->sp + stack->copied, STANDING_OUTER, &step) ==
-           STANDING_NONE;
+    return walker->scans < MAX_SCANS &&
+           ur_scan_stack(walker, position, step) >= UR_STANDING_POSSIBLE;
 }
 
 bool ur_scan_for_nearer_caller(struct ur_walker *walker, const struct ur_position *position,
                                uint64_t slot, struct ur_step *step)
 {
     return slot - walker->snapshot->stack.sp < walker->snapshot->stack.copied &&
-           scan(walker, position, slot, STANDING_CERTAIN, step) == STANDING_CERTAIN;
+           scan(walker, position, slot, UR_STANDING_CERTAIN, step) == UR_STANDING_CERTAIN;
 }

@@ -223,6 +223,14 @@ const struct ur_derived *ur_site_derive(struct ur_sites *sites, struct ur_site *
     return derived;
 }
 
+bool ur_site_leaves_stack(struct ur_sites *sites, struct ur_site *site)
+{
+    if (!site->sought_switch)
+        site->leaves_stack = ur_derive_leaves_stack(&sites->explorer, &site->question);
+    site->sought_switch = true;
+    return site->leaves_stack;
+}
+
 /* Where a call must be able to get to. A gap between table entries holds many functions. */
 static struct ur_range goal_for(const struct ur_site *caller, const struct ur_site *callee)
 {

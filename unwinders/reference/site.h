@@ -44,6 +44,7 @@ struct ur_site {
     const struct ur_signal_frame *signal_frame; /* for a trampoline that no table describes */
     const char *problem;
     struct ur_derived derived[UR_WAY_COUNT];
+    bool sought_switch, leaves_stack; /* the second holds once the first does */
 };
 
 /* A wrong row can hit a stale return address, or an outer frame's, but hardly one whose call names
@@ -94,6 +95,7 @@ struct ur_site *ur_sites_get(struct ur_sites *sites, struct ur_map *map, const s
 
 const struct ur_derived *ur_site_derive(struct ur_sites *sites, struct ur_site *site,
                                         enum ur_way way);
+bool ur_site_leaves_stack(struct ur_sites *sites, struct ur_site *site);
 /* How well the call before `caller` fits `callee`, which is NULL in code without a file. */
 enum ur_link ur_site_link(struct ur_sites *sites, struct ur_site *caller,
                           const struct ur_site *callee);

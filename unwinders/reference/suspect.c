@@ -31,12 +31,12 @@ static bool is_planted(struct ur_walker *walker, const struct ur_spot *next)
 }
 
 /* Boost.Context plants a label in mid-function. An overflow would leave frames further out. */
-static bool is_last_on_own_stack(struct ur_walker *walker, const struct ur_position *position)
+static bool is_last_on_own_stack(const struct ur_walker *walker, enum ur_standing best)
 {
     const struct ur_stack *stack = &walker->snapshot->stack;
     bool sees_top = stack->copied < stack->requested;
-    return ur_walker_stack(walker) && !ur_walker_is_on_main_stack(walker) &&
-           (sees_top || on_home_made_stack(walker)) && ur_scan_finds_no_frame(walker, position);
+    return best == UR_STANDING_NONE && ur_walker_stack(walker) &&
+           !ur_walker_is_on_main_stack(walker) && (sees_top || on_home_made_stack(walker));
 }
 
 /* Go's is the second instruction of a function that starts with a no-op for the purpose. No
@@ -172,13 +172,14 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
     bool unverified = may_be_another_build(place);
 
     struct ur_step other;
-    bool found = ur_step_by_scan(walker, position, &other);
+    enum ur_standing best = ur_scan_stack(walker, position, &other);
+    bool found = best >= UR_STANDING_POSSIBLE;
     /* In a recursion, each outer frame's return address would fit as well. */
     bool certain =
         found && other.link == UR_LINK_CERTAIN && !is_same_function(&position->spot, &other.next);
     halt->better_address = found ? other.move.pc.address : 0;
     if (!certain && halt->cfa_reg == walker->arch->sp &&
-        ur_derive_leaves_stack(&walker->sites.explorer, question))
+        ur_site_leaves_stack(&walker->sites, position->spot.site))
         return blame(halt, position->spot.exact ? UR_HALT_NONLOCAL_JUMP : UR_HALT_LEFT_STACK);
     bool skid = is_skid(walker, position, found);
     /* What a skid leads to is any old word, and some of those look like an address. */
@@ -191,8 +192,7 @@ bool ur_find_suspect(struct ur_walker *walker, const struct ur_position *positio
         return move_to_caller(halt, UR_HALT_OTHER_ROOT);
     if (skid)
         return blame(halt, UR_HALT_SKID);
-    if (!found && halt->confirmed && step->flaw == UR_FLAW_NO_CALL &&
-        is_last_on_own_stack(walker, position))
+    if (halt->confirmed && step->flaw == UR_FLAW_NO_CALL && is_last_on_own_stack(walker, best))
         return move_to_caller(halt, UR_HALT_OTHER_ROOT);
     if (!halt->confirmed && (!halt->address || (!found && step->flaw == UR_FLAW_WRONG_CALL)))
         return blame(halt, UR_HALT_NONLOCAL_JUMP);

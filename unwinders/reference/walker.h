@@ -151,10 +151,18 @@ bool ur_step_by_frame_pointer(struct ur_walker *walker, const struct ur_position
                               struct ur_step *step);
 
 /* by_scan.c */
+enum ur_standing {
+    UR_STANDING_NONE,
+    UR_STANDING_OUTER, /* not to be taken, yet likely of a live frame, which we must not pass over
+                        */
+    UR_STANDING_POSSIBLE,
+    UR_STANDING_CERTAIN,
+};
+/* That of the best word from sp on. From UR_STANDING_POSSIBLE up, `step` leads to it. */
+enum ur_standing ur_scan_stack(struct ur_walker *walker, const struct ur_position *position,
+                               struct ur_step *step);
 bool ur_step_by_scan(struct ur_walker *walker, const struct ur_position *position,
                      struct ur_step *step);
-/* Whether no word of the dump from sp on looks like the return address of any live frame. */
-bool ur_scan_finds_no_frame(struct ur_walker *walker, const struct ur_position *position);
 /* Only for one whose call names the function, below `slot`. */
 bool ur_scan_for_nearer_caller(struct ur_walker *walker, const struct ur_position *position,
                                uint64_t slot, struct ur_step *step);
